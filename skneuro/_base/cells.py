@@ -1,0 +1,66 @@
+"""Cells of a cohort table: arrays, paths and images."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .messages import quote
+
+
+def is_path(cell: Any) -> bool:
+    """Tell whether the cell names a file."""
+    return isinstance(cell, str | os.PathLike)
+
+
+def is_image(cell: Any) -> bool:
+    """Tell whether the cell is a nibabel image, without importing nibabel."""
+    return hasattr(type(cell), "dataobj")
+
+
+def is_blank(cell: Any) -> bool:
+    """Tell whether the cell is empty: None, NaN, NA or blank text."""
+    if isinstance(cell, str):
+        return not cell.strip()
+    return bool(pd.api.types.is_scalar(cell) and pd.isna(cell))
+
+
+def cell_path(cell: Any) -> Path | None:
+    """Return the file behind a path or a file-backed image."""
+    if is_image(cell):
+        cell = cell.get_filename()
+    return Path(cell).expanduser() if is_path(cell) and not is_blank(cell) else None
+
+
+def describe(subject: Any, *cells: Any) -> str:
+    """Name a subject and its files, as ``'sub-07' (sub-07_bold.nii.gz)``."""
+    files = ", ".join(path.name for path in map(cell_path, cells) if path)
+    return f"{quote(subject)} ({files})" if files else quote(subject)
+
+
+def object_column(cells: Any) -> np.ndarray:
+    """Return a 1-D array of objects. ``np.array`` would stack cells of equal shape."""
+    return np.fromiter(cells, dtype=object)
+
+
+def as_table(X: Any) -> pd.DataFrame:
+    """Return one row per subject, from a DataFrame, a Series, an array or a list.
+
+    A list holds one cell for each subject, or one tuple of cells.
+    """
+    if isinstance(X, pd.DataFrame):
+        return X
+    if isinstance(X, pd.Series):
+        return X.to_frame()
+    one_scan = is_path(X) or is_image(X)
+    if isinstance(X, np.ndarray) and X.ndim <= 2:
+        if X.dtype.kind in "OUS":
+            return pd.DataFrame(X, dtype=object)
+        one_scan = True
+    if one_scan:
+        raise ValueError("X looks like one subject's scan, not a cohort. Wrap it in a list: [X].")
+    rows = [row if isinstance(row, tuple) else (row,) for row in X]
+    columns = [object_column(cells) for cells in zip(*rows, strict=True)]
+    return pd.DataFrame(dict(enumerate(columns)), dtype=object)

@@ -1,0 +1,39 @@
+"""The base of every estimator, which fixes what a saved model looks like."""
+
+from typing import Any
+
+from sklearn.base import BaseEstimator
+
+import skneuro
+
+FORMAT_VERSION = 1
+
+
+class Estimator(BaseEstimator):
+    """An estimator whose pickle outlives refactoring.
+
+    The pickle names the class as ``skneuro.<Name>``, wherever it is defined,
+    and carries the format version. Fitted attributes must be plain data.
+    """
+
+    # Attributes that are rebuilt on demand, such as a torch module, and never saved.
+    _transient: tuple[str, ...] = ()
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        if cls.__module__.startswith("skneuro.") and cls.__name__ in skneuro.__all__:
+            cls.__module__ = "skneuro"
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = {name: value for name, value in vars(self).items() if name not in self._transient}
+        return state | {"skneuro_format": FORMAT_VERSION}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        state = dict(state)
+        version = state.pop("skneuro_format")
+        if version > FORMAT_VERSION:
+            raise ValueError(
+                f"This {type(self).__name__} was saved in format {version}, and skneuro "
+                f"{skneuro.__version__} reads formats up to {FORMAT_VERSION}. Upgrade skneuro."
+            )
+        vars(self).update(state)

@@ -1,0 +1,97 @@
+"""Open an image cell, and read its voxels."""
+
+import math
+import zlib
+from typing import Any
+
+import nibabel as nib
+import numpy as np
+from nibabel.filebasedimages import ImageFileError
+from nibabel.spatialimages import HeaderDataError
+from nibabel.wrapstruct import WrapStructError
+from PIL import Image
+
+from .cells import cell_path, is_image, is_path
+from .limits import MAX_IMAGE_VALUES, MAX_VOXELS, check_limit
+
+PICTURE_SUFFIXES = {".png", ".jpg", ".jpeg"}
+_DAMAGE = (OSError, EOFError, zlib.error, ImageFileError, HeaderDataError, WrapStructError)
+
+
+def load_image(cell: Any, ndim: int | tuple[int, ...] = (2, 3, 4)) -> Any:
+    """Return a nibabel image with ``ndim`` axes, reading only the header of a scan.
+
+    Arrays and pictures get unit voxels. Trailing axes of length 1 are dropped
+    until the number of axes is one that ``ndim`` allows.
+    """
+    allowed = (ndim,) if isinstance(ndim, int) else ndim
+    image = _open(cell)
+    shape = tuple(map(int, image.shape))
+    remedy = "Check that the header is not damaged, or crop or resample the image."
+    check_limit(math.prod(shape[:3]), MAX_VOXELS, "voxels", remedy)
+    check_limit(math.prod(shape), MAX_IMAGE_VALUES, "image values", remedy)
+    while len(shape) > 3 and shape[-1] == 1:
+        shape = shape[:-1]
+    if len(shape) == 3 and shape[-1] == 1 and 3 not in allowed:
+        shape = shape[:-1]
+    if len(shape) not in allowed:
+        needed = " or ".join(f"{count}-D" for count in allowed)
+        raise ValueError(
+            f"the image is {len(shape)}-D, of shape {shape}, where {needed} is needed. "
+            "Check that the column names the right kind of scan."
+        )
+    if shape == tuple(image.shape):
+        return image
+    return nib.Nifti1Image(image.dataobj.reshape(shape), image.affine, image.header)
+
+
+def read_voxels(image: Any, dtype: Any = None) -> np.ndarray:
+    """Return the scaled voxels without caching them on the image. Never write to the result."""
+    try:
+        return np.asarray(image.dataobj, dtype=dtype)
+    except _DAMAGE as error:
+        raise _damaged(error) from error
+
+
+def image_from_array(voxels: np.ndarray, affine: np.ndarray | None = None) -> Any:
+    """Wrap an array of any real dtype as an image."""
+    if voxels.dtype in (np.bool_, np.float16):
+        voxels = voxels.astype(np.uint8 if voxels.dtype == np.bool_ else np.float32)
+    return nib.Nifti1Image(voxels, np.eye(4) if affine is None else affine, dtype=voxels.dtype)
+
+
+def pack_image(image: Any) -> dict[str, np.ndarray]:
+    """Copy an image into plain arrays, for a fitted model to hold by value."""
+    return {"voxels": np.array(read_voxels(image)), "affine": np.array(image.affine)}
+
+
+def unpack_image(packed: dict[str, np.ndarray]) -> Any:
+    """Undo :func:`pack_image`."""
+    return image_from_array(packed["voxels"], packed["affine"])
+
+
+def _open(cell: Any) -> Any:
+    if is_image(cell):
+        return cell
+    if isinstance(cell, np.ndarray):
+        return image_from_array(cell)
+    path = cell_path(cell) if is_path(cell) else None
+    if path is None:
+        raise ValueError(
+            f"a {type(cell).__name__} is not an image. Give a path, a nibabel image or an array."
+        )
+    try:
+        if path.suffix.lower() in PICTURE_SUFFIXES:
+            with Image.open(path) as picture:
+                return image_from_array(np.asarray(picture.convert("F")))
+        return nib.load(path)
+    except FileNotFoundError:
+        raise
+    except (*_DAMAGE, Image.DecompressionBombError) as error:
+        raise _damaged(error) from error
+
+
+def _damaged(error: Exception) -> ValueError:
+    return ValueError(
+        f"the file is truncated, damaged or not an image ({error}). Copy or download it again."
+    )

@@ -1,0 +1,57 @@
+"""Splits that estimators make within their training subjects."""
+
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold, check_cv
+from sklearn.utils import check_consistent_length, check_random_state
+
+Split = tuple[np.ndarray, np.ndarray]
+
+
+def own_random_state(random_state: Any) -> np.random.RandomState:
+    """Return a generator for ``random_state``. ``None`` gets a fresh one, not the global one."""
+    return np.random.RandomState() if random_state is None else check_random_state(random_state)
+
+
+def inner_splits(
+    cv: Any, y: np.ndarray, groups: Any = None, random_state: Any = None
+) -> list[Split]:
+    """Return the splits of ``cv`` whose training side has every class.
+
+    A number of folds is stratified, keeps each group on one side, and shrinks
+    to fit the smallest class. The list is empty when no split is possible.
+    """
+    if groups is not None:
+        check_consistent_length(y, groups)
+        groups = np.unique(np.asarray(groups), return_inverse=True)[1]
+    classes = np.unique(y)
+    if isinstance(cv, Integral):
+        people = np.arange(len(y)) if groups is None else groups
+        n_folds = min(int(cv), *(len(np.unique(people[y == label])) for label in classes))
+        if n_folds < 2:
+            return []
+        kind = StratifiedKFold if groups is None else StratifiedGroupKFold
+        cv = kind(n_folds, shuffle=True, random_state=own_random_state(random_state))
+    splitter = check_cv(cv)
+    takes_groups = hasattr(splitter, "get_metadata_routing") and bool(
+        splitter.get_metadata_routing().consumes("split", ["groups"])
+    )
+    splits = splitter.split(np.empty((len(y), 0)), y, groups if takes_groups else None)
+    if groups is not None:
+        # A splitter that ignores groups would train on the test person's other scans.
+        splits = ((train[~np.isin(groups[train], groups[test])], test) for train, test in splits)
+    return [
+        (np.asarray(train), np.asarray(test))
+        for train, test in splits
+        if len(test) and len(np.unique(y[train])) == len(classes)
+    ]
+
+
+def holdout_split(
+    y: np.ndarray, fraction: float, groups: Any = None, random_state: Any = None
+) -> Split | None:
+    """Hold out about ``fraction`` of each class, by group. ``None`` if a class is too small."""
+    splits = inner_splits(max(2, round(1 / fraction)), y, groups, random_state)
+    return splits[0] if splits else None

@@ -1,0 +1,73 @@
+"""Validate numbers and labels, quickly even for tables of 50,000 columns."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator
+from sklearn.utils import check_array, check_consistent_length, column_or_1d, get_tags
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import validate_data
+
+from .messages import quote, shortlist
+
+
+def as_numbers(X: Any, *, allow_nan: bool = True, **checks: Any) -> np.ndarray:
+    """Return a 2-D float array. ``checks`` go to :func:`sklearn.utils.check_array`."""
+    if isinstance(X, pd.DataFrame):
+        X = _table_values(X)
+    checks.setdefault("dtype", [np.float64, np.float32])
+    finite = "allow-nan" if allow_nan else True
+    return check_array(X, ensure_all_finite=finite, input_name="X", **checks)
+
+
+def validate_numbers(estimator: BaseEstimator, X: Any, *, reset: bool, **checks: Any) -> np.ndarray:
+    """Do what ``validate_data`` does, without its pass over every column's dtype.
+
+    NaN is accepted if the estimator's ``allow_nan`` tag says so.
+    """
+    allow_nan = get_tags(estimator).input_tags.allow_nan
+    values = as_numbers(X, allow_nan=allow_nan, estimator=estimator, **checks)
+    check_columns(estimator, X if hasattr(X, "columns") else values, reset=reset)
+    return values
+
+
+def check_columns(estimator: BaseEstimator, X: Any, *, reset: bool) -> None:
+    """Record the names and number of the columns, or compare them with those of ``fit``."""
+    validate_data(estimator, X, reset=reset, skip_check_array=True)
+
+
+def encode_labels(y: Any, X: Any, *, min_classes: int = 2) -> tuple[np.ndarray, np.ndarray]:
+    """Return the sorted classes, and for each row of ``X`` its position among them."""
+    if y is None:
+        raise ValueError("This estimator requires y to be passed, but the target y is None.")
+    labels = column_or_1d(y, warn=True)
+    check_consistent_length(X, labels)
+    unlabelled = pd.isna(labels)
+    if unlabelled.any():
+        subjects = y.index[unlabelled] if isinstance(y, pd.Series) else np.flatnonzero(unlabelled)
+        raise ValueError(
+            f"Input y contains NaN: subjects {shortlist(map(quote, subjects))} have no label. "
+            "Drop them from X and y."
+        )
+    check_classification_targets(labels)
+    classes, codes = np.unique(labels, return_inverse=True)
+    if len(classes) < min_classes:
+        raise ValueError(
+            f"y holds {len(classes)} class only. Give subjects of at least {min_classes} classes."
+        )
+    return classes, codes
+
+
+def _table_values(table: pd.DataFrame) -> np.ndarray:
+    values = table.to_numpy()
+    if values.dtype != object:
+        return values
+    try:
+        return np.where(pd.isna(values), np.nan, values).astype(float)
+    except (TypeError, ValueError) as error:
+        columns = table.select_dtypes(exclude=["number", "bool"]).columns
+        raise ValueError(
+            f"Columns {shortlist(map(quote, columns))} do not hold numbers ({error}). Encode text "
+            "with OneHotEncoder, and pass scans through an extractor such as Connectome."
+        ) from error

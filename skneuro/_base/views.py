@@ -1,0 +1,108 @@
+"""Views: named groups of columns."""
+
+import warnings
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.compose import ColumnTransformer
+from sklearn.utils import check_array
+
+from .messages import quote
+from .sklearn_private import get_column_indices
+from .validation import check_columns
+
+SEPARATOR = "__"
+UNNAMED_VIEW = "features"
+
+
+def make_views(**views: tuple[Any, Any]) -> ColumnTransformer:
+    """Build the step that turns a cohort table into named views.
+
+    Parameters
+    ----------
+    **views : (transformer, columns)
+        For each view, a transformer or ``"passthrough"``, and the column or
+        columns that it reads.
+
+    Returns
+    -------
+    ColumnTransformer
+        It gives a DataFrame with columns named ``view__feature``, from which
+        multi-view estimators read their views.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from skneuro import make_views
+    >>> X = pd.DataFrame({"age": [21, 34], "icv": [1.4, 1.6], "site": ["A", "B"]})
+    >>> views = make_views(person=("passthrough", ["age", "icv"]), scanner=("passthrough", "site"))
+    >>> list(views.fit_transform(X))
+    ['person__age', 'person__icv', 'scanner__site']
+    """
+    if not views:
+        raise ValueError("make_views needs at least one view: name=(transformer, columns).")
+    steps = []
+    for name, view in views.items():
+        if not isinstance(view, tuple | list) or len(view) != 2:
+            raise ValueError(f"View '{name}' must be a pair (transformer, columns), not {view!r}.")
+        transformer, columns = view
+        steps.append((name, transformer, [columns] if isinstance(columns, str) else columns))
+    return ColumnTransformer(steps).set_output(transform="pandas")
+
+
+def resolve_views(X: Any, views: Mapping[str, Any] | None = None) -> dict[str, np.ndarray]:
+    """Return the column positions of each view, from ``views`` or else from the names' prefixes."""
+    if views is not None:
+        return {name: _positions(X, name, columns) for name, columns in views.items()}
+    if not isinstance(X, pd.DataFrame):
+        return {UNNAMED_VIEW: np.arange(X.shape[1])}
+    positions: dict[str, list[int]] = {}
+    for position, column in enumerate(X.columns.tolist()):
+        prefix, found, _ = str(column).partition(SEPARATOR)
+        positions.setdefault(prefix if found else UNNAMED_VIEW, []).append(position)
+    return {name: np.array(columns) for name, columns in positions.items()}
+
+
+def split_views(
+    estimator: Any, X: Any, *, reset: bool, combines: bool = False
+) -> dict[str, pd.DataFrame | np.ndarray]:
+    """Check the columns of ``X`` against ``fit``, and return one block for each view.
+
+    With ``reset``, the estimator's ``views`` parameter is resolved into ``views_``.
+    Blocks keep their dtypes, since a view may hold text: see ``as_numbers``.
+    ``combines`` marks estimators that exist to combine several views.
+    """
+    if not isinstance(X, pd.DataFrame):
+        X = check_array(X, dtype=None, ensure_all_finite=False, estimator=estimator, input_name="X")
+    check_columns(estimator, X, reset=reset)
+    if reset:
+        estimator.views_ = resolve_views(X, estimator.views)
+        if combines and estimator.views is None and list(estimator.views_) == [UNNAMED_VIEW]:
+            warnings.warn(
+                f"{type(estimator).__name__} found no view names, so it treats all columns as one "
+                "view. Put make_views in front of it, or pass views={name: columns}.",
+                stacklevel=4,
+            )
+    columns = X.iloc if isinstance(X, pd.DataFrame) else X
+    return {name: columns[:, _as_slice(where)] for name, where in estimator.views_.items()}
+
+
+def _positions(X: Any, name: str, columns: Any) -> np.ndarray:
+    if isinstance(columns, range):
+        columns = list(columns)
+    try:
+        positions = np.array(get_column_indices(X, columns), dtype=int)
+    except (ValueError, KeyError) as error:
+        raise ValueError(f"View {quote(name)} names columns that X lacks: {error}") from error
+    if not len(positions):
+        raise ValueError(f"View {quote(name)} has no columns. Give it some, or remove it.")
+    return positions
+
+
+def _as_slice(positions: np.ndarray) -> slice | np.ndarray:
+    """Spare a copy when the columns are adjacent."""
+    if (np.diff(positions) == 1).all():
+        return slice(int(positions[0]), int(positions[-1]) + 1)
+    return positions

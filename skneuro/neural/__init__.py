@@ -1,0 +1,5 @@
+"""Torch modules, and the estimators that train them through skorch."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,5 @@
+"""Ready-made pipelines: the recommended model, and one for each published system."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
