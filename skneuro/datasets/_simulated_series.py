@@ -6,7 +6,6 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 
 N_NETWORKS = 5
-MAX_PLANTED_EDGES = 10
 
 
 def slow_noise(rng: np.random.Generator, shape: tuple[int, int], t_r: float) -> Floats:
@@ -19,9 +18,8 @@ def slow_noise(rng: np.random.Generator, shape: tuple[int, int], t_r: float) -> 
     return noise
 
 
-def choose_edges(rng: np.random.Generator, n_regions: int) -> NDArray[np.intp]:
+def choose_edges(rng: np.random.Generator, n_regions: int, n_edges: int) -> NDArray[np.intp]:
     """Choose sorted pairs i < j, no two of which share a region."""
-    n_edges = min(MAX_PLANTED_EDGES, n_regions // 2)
     edges = np.sort(rng.permutation(n_regions)[: 2 * n_edges].reshape(-1, 2), axis=1)
     return edges[np.argsort(edges[:, 0])]
 
