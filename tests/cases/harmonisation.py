@@ -1,0 +1,1 @@
+PARAMS = {"ComBat": {"site": 0}, "ConfoundRegressor": {"confounds": [0]}}
