@@ -1,0 +1,57 @@
+"""Pairwise Granger causality, for all pairs at once."""
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+NEGLIGIBLE = 1e-10  # a share of variance below which a regressor adds nothing
+
+
+def granger(scores: np.ndarray, kept: np.ndarray, order: int) -> np.ndarray:
+    """Return F[i, j] = ln(RSS of j on its own past / RSS of j on the past of j and i).
+
+    ``scores`` holds the frames marked in ``kept``; no lag spans a gap. With Q_j an
+    orthonormal basis of j's past, r_j its unit residual, b = Q_i' r_j and
+    M = Q_i' Q_j, the past of i explains the share b' (I - M M')^-1 b of r_j.
+    """
+    pasts, residual = _orthonormal_lags(scores, kept, order)
+    n_regions = scores.shape[1]
+    basis = np.hstack(pasts)
+    overlap = (basis.T @ basis).reshape(order, n_regions, order, n_regions)
+    novelty = np.eye(order)[:, :, None, None] - np.einsum("aicj,bicj->abij", overlap, overlap)
+    gain = (basis.T @ residual).reshape(order, n_regions, n_regions)
+
+    # Gaussian elimination, on every pair's small system at once.
+    explained = np.zeros((n_regions, n_regions))
+    for lag in range(order):
+        pivot = np.where(novelty[lag, lag] > NEGLIGIBLE, novelty[lag, lag], np.inf)
+        explained += gain[lag] ** 2 / pivot
+        rest = slice(lag + 1, None)
+        factor = novelty[rest, lag] / pivot
+        gain[rest] -= factor * gain[lag]
+        novelty[rest, rest] -= factor[:, None] * novelty[lag, rest]
+    return -np.log1p(-np.minimum(explained, 1 - NEGLIGIBLE))
+
+
+def _orthonormal_lags(
+    scores: np.ndarray, kept: np.ndarray, order: int
+) -> tuple[list[np.ndarray], np.ndarray]:
+    """Run Gram-Schmidt within each region: the intercept, each lag, and then the present."""
+    unbroken = np.zeros_like(kept)
+    if len(kept) > order:
+        unbroken[order:] = sliding_window_view(kept, order + 1).all(axis=1)
+    rows = np.flatnonzero(unbroken[kept])
+    if len(rows) <= 2 * order + 1:
+        raise ValueError(
+            f"only {len(rows)} volumes have an uncensored past, too few for Granger causality of "
+            f"order {order}. Lower the order, or drop this subject."
+        )
+    columns: list[np.ndarray] = []
+    for lag in [*range(1, order + 1), 0]:
+        column = scores[rows - lag]
+        column -= column.mean(axis=0)
+        for earlier in columns:
+            column -= earlier * np.einsum("ij,ij->j", earlier, column)
+        energy = np.einsum("ij,ij->j", column, column)
+        column *= np.where(energy > NEGLIGIBLE * len(rows), energy, np.inf) ** -0.5
+        columns.append(column)
+    return columns[:-1], columns[-1]

@@ -1,0 +1,57 @@
+"""The tangent space of positive definite matrices at a reference."""
+
+from collections.abc import Callable, Iterable
+
+import numpy as np
+
+
+def apply_to_eigenvalues(
+    function: Callable[[np.ndarray], np.ndarray], matrix: np.ndarray
+) -> np.ndarray:
+    """Return V f(L) V' for a symmetric matrix V L V'."""
+    values, vectors = np.linalg.eigh(matrix)
+    return (vectors * function(values)) @ vectors.T
+
+
+def inverse_sqrt(matrix: np.ndarray) -> np.ndarray:
+    """Return the symmetric W with W matrix W = I."""
+    return apply_to_eigenvalues(lambda values: values**-0.5, matrix)
+
+
+def tangent(matrix: np.ndarray, whitening: np.ndarray) -> np.ndarray:
+    """Return logm(W C W'), the direction from the reference to C (Varoquaux et al. 2010)."""
+    return apply_to_eigenvalues(_floored_log, whitening @ matrix @ whitening.T)
+
+
+def geometric_mean(
+    matrices: Callable[[], Iterable[np.ndarray]],
+    start: np.ndarray,
+    tol: float = 1e-8,
+    max_iter: int = 50,
+) -> np.ndarray:
+    """Return the point at which the tangents of ``matrices()`` average to zero.
+
+    Gradient descent with Barzilai-Borwein steps. The whitening is carried along
+    each step, so successive gradients share a frame and can be compared.
+    """
+    whitening = inverse_sqrt(start)
+    step, previous = 1.0, None
+    for _ in range(max_iter):
+        gradient, count = np.zeros_like(start), 0
+        for matrix in matrices():
+            gradient += tangent(matrix, whitening)
+            count += 1
+        gradient /= count
+        if np.abs(gradient).max() < tol:
+            break
+        if previous is not None:
+            change = previous - gradient
+            step = min(1.0, step * abs(np.vdot(previous, change)) / np.vdot(change, change))
+        whitening = apply_to_eigenvalues(np.exp, -step / 2 * gradient) @ whitening
+        previous = gradient
+    return np.linalg.inv(whitening.T @ whitening)
+
+
+def _floored_log(values: np.ndarray) -> np.ndarray:
+    # Rounding can push the least eigenvalues of a nearly singular matrix below zero.
+    return np.log(np.maximum(values, 1e-15 * values[-1]))
