@@ -8,6 +8,8 @@ from sklearn.utils.multiclass import unique_labels
 
 from .._base.messages import quote, shortlist
 
+CONTROL_LABELS = {"cn", "control", "controls", "ctrl", "hc", "healthy", "nc", "normal", "td", "tdc"}
+
 
 def sensitivity(y_true: Any, y_pred: Any, *, pos_label: Any = None) -> float:
     """Return the share of patients who are called patients: TP / (TP + FN).
@@ -17,8 +19,9 @@ def sensitivity(y_true: Any, y_pred: Any, *, pos_label: Any = None) -> float:
     y_true, y_pred : array-like of shape (n_subjects,)
         The true and the predicted classes.
     pos_label : label, default=None
-        The patients' class, set against all others. By default it is the later of
-        two classes in sorted order; more classes are averaged, each against the rest.
+        The patients' class, set against all others. Of two classes it is by default
+        the later in sorted order, unless that is a word for controls, such as
+        ``"control"`` or ``"HC"``. More classes are averaged, each against the rest.
 
     Returns
     -------
@@ -28,7 +31,7 @@ def sensitivity(y_true: Any, y_pred: Any, *, pos_label: Any = None) -> float:
     Examples
     --------
     >>> from skneuro.metrics import sensitivity
-    >>> sensitivity(["AD", "AD", "CN"], ["AD", "CN", "CN"], pos_label="AD")
+    >>> sensitivity(["AD", "AD", "CN"], ["AD", "CN", "CN"])
     0.5
     """
     return _measure("sensitivity", y_true, y_pred, pos_label)
@@ -61,7 +64,7 @@ def specificity(y_true: Any, y_pred: Any, *, pos_label: Any = None) -> float:
 def positive_class(classes: np.ndarray, pos_label: Any) -> int | None:
     """Return the position of the patients' class, or ``None`` to average over the classes."""
     if pos_label is None:
-        return 1 if len(classes) == 2 else None
+        return int(str(classes[1]).lower() not in CONTROL_LABELS) if len(classes) == 2 else None
     if pos_label not in classes.tolist():
         raise ValueError(
             f"pos_label={quote(pos_label)} is not a class. "

@@ -59,7 +59,7 @@ def delong_test(
             f"DeLong's test needs two classes, and y has {len(classes)}. "
             "Test one class against the rest, or use corrected_ttest."
         )
-    is_positive = codes == positive_class(classes, pos_label)
+    is_positive = codes == (1 if pos_label is None else positive_class(classes, pos_label))
     people = np.arange(len(codes)) if groups is None else pd.factorize(column_or_1d(groups))[0]
     check_consistent_length(codes, people)
 
@@ -108,17 +108,23 @@ def corrected_ttest(scores_a: Any, scores_b: Any, n_train: float, n_test: float)
     return _two_sided(gaps.mean(), variance, len(gaps) - 1)
 
 
-def placements(is_positive: np.ndarray, scores: np.ndarray) -> np.ndarray:
+def placements(is_positive: np.ndarray, scores: np.ndarray, parts: Any = 0) -> np.ndarray:
     """Return the share of the other class that each subject is rightly ordered against.
 
-    Ties count half. The mean over either class is the AUC. ``scores`` may have columns.
+    Ties count half, and the mean over either class is the AUC. With ``parts``,
+    such as fold numbers, a subject is only set against those of its own part.
     """
-    others_below = stats.rankdata(scores, axis=0)
+    n = len(scores)
+    floors = np.broadcast_to(np.multiply(parts, n, dtype=np.int64), n)
+    keys = floors + np.unique(scores, return_inverse=True)[1]
+    shares = np.empty(n)
     for side in (is_positive, ~is_positive):
-        others_below[side] -= stats.rankdata(scores[side], axis=0)
-        others_below[side] /= np.count_nonzero(~side)
-    others_below[~is_positive] = 1 - others_below[~is_positive]
-    return others_below
+        find = np.sort(keys[~side]).searchsorted
+        start, stop = find(floors[side]), find(floors[side] + n)
+        below = (find(keys[side], "left") + find(keys[side], "right")) / 2
+        with np.errstate(invalid="ignore"):
+            shares[side] = (below - start) / (stop - start)
+    return np.where(is_positive, shares, 1 - shares)
 
 
 def _paired(*both: Any) -> list[np.ndarray]:

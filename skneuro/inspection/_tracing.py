@@ -1,0 +1,89 @@
+"""Follow feature names through one fitted model to its classifier."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.decomposition import PCA
+from sklearn.utils.validation import check_is_fitted
+
+from .._base.views import SEPARATOR, UNNAMED_VIEW
+from ._steps import chain, walk
+
+_EDGE = r"^(?P<source>.+?)(?P<link>--|->)(?P<target>.+)$"
+_RADIOMIC = r"^(.+)_(?:original|wavelet|log|square|exp|gradient|lbp)[^_]*_[a-z2D]+_[^_]+$"
+
+
+def used_features(model: Any) -> pd.DataFrame:
+    """Return the features that reach the classifier, with its weights on them (or NaN)."""
+    *steps, classifier = chain(model)
+    check_is_fitted(classifier)
+    steps = [step for step in steps if not hasattr(step, "fit_resample")]
+    weights = _weights(classifier)
+    signed = hasattr(classifier, "coef_")
+    if signed and steps and isinstance(steps[-1], PCA):
+        classifier = steps.pop()
+        scale = np.sqrt(classifier.explained_variance_) if classifier.whiten else 1
+        weights = weights / scale @ classifier.components_
+
+    table = pd.DataFrame(
+        {
+            "importance": np.abs(weights).mean(axis=0),
+            "coefficient": weights[0] if signed and len(weights) == 1 else np.nan,
+        },
+        index=pd.Index(_names_into(classifier, steps), name="feature"),
+    )
+    support = getattr(classifier, "support_", None)
+    if isinstance(support, dict):  # it selects within each view
+        table = table.iloc[np.unique(np.concatenate(list(support.values())))]
+    return table
+
+
+def split_names(features: pd.Index) -> pd.DataFrame:
+    """Read the view, and the two ends of an edge or the region, from each feature's name."""
+    parts = features.to_series().astype(str).str.rpartition(SEPARATOR)
+    names = parts[2].str.extract(_EDGE)
+    names.insert(0, "view", parts[0].replace("", UNNAMED_VIEW))
+    names["directed"] = names.pop("link") == "->"
+    names["region"] = parts[2].str.extract(_RADIOMIC)[0]
+    return names
+
+
+def regions_by_view(model: Any) -> dict[str, list[str]]:
+    """Return all the regions of each connectome, including those whose edges were dropped."""
+    regions = {
+        view or UNNAMED_VIEW: [str(region) for region in step.regions_]
+        for view, step in walk(model)
+        if hasattr(step, "regions_")
+    }
+    if not regions and hasattr(model, "feature_names_in_"):  # the edges were extracted beforehand
+        edges = split_names(pd.Index(model.feature_names_in_)).dropna(subset="source")
+        regions = {str(view): ends(rows) for view, rows in edges.groupby("view")}
+    return regions
+
+
+def ends(edges: pd.DataFrame) -> list[str]:
+    """Return the regions that the edges touch, in order of appearance."""
+    return list(pd.unique(edges[["source", "target"]].to_numpy().ravel()))
+
+
+def _weights(classifier: Any) -> np.ndarray:
+    for name in ("coef_", "feature_importances_"):
+        if hasattr(classifier, name):
+            return np.atleast_2d(getattr(classifier, name))
+    return np.full((1, classifier.n_features_in_), np.nan)
+
+
+def _names_into(step: Any, before: list[Any]) -> Any:
+    """Name the columns that a step receives, asking the steps before it if it saw no names."""
+    if hasattr(step, "feature_names_in_"):
+        return step.feature_names_in_
+    if not before:
+        return [f"x{i}" for i in range(step.n_features_in_)]
+    *earlier, last = before
+    if not hasattr(last, "get_feature_names_out"):
+        raise ValueError(
+            f"{type(last).__name__} does not name its output, so features cannot be traced through "
+            "it. For a FunctionTransformer, pass feature_names_out='one-to-one'."
+        )
+    return last.get_feature_names_out(_names_into(last, earlier) if earlier else None)
