@@ -2,6 +2,7 @@
 
 import contextlib
 import re
+import unicodedata
 import warnings
 from collections.abc import Iterable
 from pathlib import Path
@@ -12,13 +13,16 @@ import pandas as pd
 
 from .._base.messages import quote, shortlist
 
-MISSING = {"", "n/a", "na", "n.a.", "nan", "<na>", "null", "#n/a", "-9999", "-9999.0", "-9999,0"}
+MISSING = {"", "n/a", "na", "n.a.", "nan", "<na>", "null", "#n/a", "-9999"}
 # These could be a category ("medication: none"), so they count only among numbers.
-_MISSING_AMONG_NUMBERS = re.compile(r"none|missing|unknown|[-\u2013\u2014.?]+|#[a-z/0]+[!?]", re.I)
+_MISSING_AMONG_NUMBERS = re.compile(r"none|missing|unknown|[-\u2013\u2014.]+", re.I)
+_NO_VALUE = re.compile(r"\?+|#[a-z/0]+[!?]|-9999[.,]0+", re.I)  # includes a formula's errors
 _BOOLEANS = {"true": True, "false": False}
 _FILE = re.compile(r"\.(nii|nii\.gz|mgz|mgh|img|hdr|1d|txt|csv|tsv|npy|png|jpe?g)$", re.I)
 _PLAIN = re.compile(r"[-+0-9.eE\n]*")
 _GAPS = " \u00a0\u202f'\u2019"
+# Full-width forms, and the minus signs of word processors.
+_AS_ASCII = {0xFEE0 + code: code for code in range(33, 127)} | {0x2212: ord("-"), 0x2013: ord("-")}
 _GROUPING = {".": "," + _GAPS, ",": "." + _GAPS}
 _NUMBER = {
     mark: re.compile(
@@ -33,7 +37,17 @@ Readings = dict[str, float]  # a cell's value under each decimal mark that it al
 
 def is_missing(cell: str) -> bool:
     """Tell whether the text stands for a missing value."""
-    return cell.lower() in MISSING
+    return cell.lower() in MISSING or _NO_VALUE.fullmatch(cell) is not None
+
+
+def find_slip(words: Iterable[Any]) -> tuple[Any, Any] | None:
+    """Return two of the distinct words that differ only by case, spaces or a full stop."""
+    spellings: dict[str, Any] = {}
+    for word in words:
+        plain = " ".join(unicodedata.normalize("NFKC", str(word)).casefold().split()).rstrip(".")
+        if spellings.setdefault(plain, word) != word:
+            return spellings[plain], word
+    return None
 
 
 def convert_columns(
@@ -62,7 +76,7 @@ def convert_columns(
             columns[name] = _tidy_numbers(columns[name])
         else:
             columns[name] = _words(column, path.parent)
-    _warn_of_stray_text(path, text, readings)
+    _warn_of_typing(path, text, readings)
     return pd.DataFrame({name: columns[name] for name in cells}, index=text.index)
 
 
@@ -88,7 +102,7 @@ def _read_cells(column: list[str]) -> dict[str, Readings]:
 
 
 def _readings(cell: str) -> Readings:
-    cell = cell.replace("\u2212", "-")
+    cell = cell.translate(_AS_ASCII)
     return {
         mark: float(cell.translate(dict.fromkeys(map(ord, _GROUPING[mark]))).replace(mark, "."))
         for mark, number in _NUMBER.items()
@@ -143,18 +157,19 @@ def _resolve(cell: str, folder: Path) -> str:
     return str(folder / Path(cell.replace("\\", "/")).expanduser())
 
 
-def _warn_of_stray_text(
+def _warn_of_typing(
     path: Path, text: pd.DataFrame, readings: dict[str, dict[str, Readings]]
 ) -> None:
     notes = []
     for name, read in readings.items():
         words = [cell for cell, found in read.items() if not found]
         if 0 < len(words) <= len(read) / 2:
-            subject = text.index[text[name] == words[0]][0]
-            notes.append(f"'{name}' (subject {quote(subject)} has '{words[0]}')")
+            subject = quote(text.index[text[name] == words[0]][0])
+            notes.append(f"'{name}' is read as text, since subject {subject} has '{words[0]}'")
+        elif len(words) <= len(text) / 2 and (slip := find_slip(words)):
+            notes.append(f"'{name}' has both '{slip[0]}' and '{slip[1]}', as two categories")
     if notes:
         warnings.warn(
-            f"{path.name} has text among the numbers of {shortlist(notes)}, so these columns are "
-            "read as text. Correct or empty those cells.",
-            stacklevel=4,
+            f"In {path.name}, {shortlist(notes)}. Correct these cells, if you use their columns.",
+            stacklevel=5,
         )

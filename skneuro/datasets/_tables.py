@@ -33,6 +33,12 @@ class TextTable:
     delimiter: str | None
     lines_without_id: list[int]
 
+    def drop_unlabelled(self, target: str) -> pd.Index:
+        """Remove and return the rows without a label, so that a footer cannot spoil a column."""
+        unlabelled = self.cells.index[self.cells[target].map(is_missing).to_numpy(bool)]
+        self.cells = self.cells.drop(index=unlabelled)
+        return unlabelled
+
     def convert(self, decimal: str | None = None) -> pd.DataFrame:
         """Return the table with numbers, missing values and absolute paths."""
         return convert_columns(self.cells, self.path, self.delimiter, decimal)
