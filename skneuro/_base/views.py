@@ -92,6 +92,8 @@ def split_views(
 def _positions(X: Any, name: str, columns: Any) -> np.ndarray:
     if isinstance(columns, range):
         columns = list(columns)
+    elif isinstance(columns, slice) and not isinstance(X, pd.DataFrame):
+        columns = np.arange(X.shape[1])[columns]
     try:
         positions = np.array(get_column_indices(X, columns), dtype=int)
     except (ValueError, KeyError) as error:

@@ -1,0 +1,102 @@
+"""What held-out decisions tell: the kernels' weights, the best C, and probabilities.
+
+Decisions have one column for each pair of classes, positive for the pair's second class.
+"""
+
+from collections.abc import Sequence
+from itertools import combinations
+
+import numpy as np
+from scipy import optimize, special, stats
+
+from skneuro._base.sklearn_private import ovr_decision_function
+
+
+def weights_from_evidence(decisions: np.ndarray, signs: np.ndarray) -> np.ndarray:
+    """Weigh each kernel by 1 + softplus(z)^2, with z the Mann-Whitney statistic of its decisions.
+
+    z^2 grows with a kernel's signal and with the cohort, and is about 1 for noise.
+    So weak evidence leaves the weights near uniform, and strong evidence starves noise.
+    """
+    auc, n_first, n_second = _pairwise_auc(decisions, signs)
+    z = (auc - 0.5) * np.sqrt(12 * n_first * n_second / (n_first + n_second + 1))
+    evidence = 1 + (np.logaddexp(0, z) ** 2).mean(axis=-1)
+    return evidence / evidence.sum()
+
+
+def score_by_C(
+    decisions: np.ndarray,
+    codes: np.ndarray,
+    signs: np.ndarray,
+    sizes: Sequence[int],
+    scoring: str,
+) -> np.ndarray:
+    """Average the score over the splits, or pool them if one lacks a class."""
+    n_classes = n_classes_of(decisions)
+    parts = np.split(np.arange(len(codes)), np.cumsum(sizes)[:-1])
+    if any(len(set(codes[part])) < n_classes for part in parts):
+        parts = [np.arange(len(codes))]
+    if scoring == "roc_auc":
+        aucs = [_pairwise_auc(decisions[:, part], signs[:, part])[0] for part in parts]
+        return np.mean(aucs, axis=(0, 2))
+    correct = np.array([class_votes(values).argmax(axis=1) == codes for values in decisions])
+    scores = []
+    for part in parts:
+        balance = 1 / np.bincount(codes[part])[codes[part]]
+        weights = balance if scoring == "balanced_accuracy" else None
+        scores.append(np.average(correct[:, part], axis=1, weights=weights))
+    return np.mean(scores, axis=0)
+
+
+def n_classes_of(decisions: np.ndarray) -> int:
+    """Return the k that has as many pairs as there are columns."""
+    return int(np.ceil(np.sqrt(2 * decisions.shape[-1] + 1)))
+
+
+def class_votes(decisions: np.ndarray) -> np.ndarray:
+    """Return each class's votes, with ties broken by margin as in scikit-learn's SVC."""
+    return ovr_decision_function(decisions > 0, decisions, n_classes_of(decisions))
+
+
+def fit_calibration(decisions: np.ndarray, codes: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Fit a slope and each class's offset, on Platt's smoothed targets.
+
+    The slope stays positive, so probabilities rank subjects as the margins do, even where
+    held-out decisions are noise.
+    """
+    margins = _class_margins(decisions)
+    n_classes = margins.shape[1]
+    members = np.eye(n_classes)[codes]
+    doubt = 1 / (members.sum(axis=0)[codes, None] + 2)
+    targets = members * (1 - doubt) + (1 - members) * doubt / (n_classes - 1)
+    share = weights[:, None] / weights.sum()
+
+    def loss(calibration: np.ndarray) -> tuple[float, np.ndarray]:
+        log_p = special.log_softmax(calibration[0] * margins + calibration[1:], axis=1)
+        error = share * (np.exp(log_p) - targets)
+        return -np.sum(share * targets * log_p), np.r_[np.sum(error * margins), error.sum(axis=0)]
+
+    bounds = [(1e-3, None)] + [(None, None)] * n_classes
+    start = np.r_[1.0, np.zeros(n_classes)]
+    return optimize.minimize(loss, start, jac=True, bounds=bounds, tol=1e-12).x
+
+
+def probabilities(decisions: np.ndarray, calibration: np.ndarray) -> np.ndarray:
+    """Apply what :func:`fit_calibration` returned."""
+    return special.softmax(calibration[0] * _class_margins(decisions) + calibration[1:], axis=1)
+
+
+def _class_margins(decisions: np.ndarray) -> np.ndarray:
+    classes = np.eye(n_classes_of(decisions))
+    return decisions @ np.array([second - first for first, second in combinations(classes, 2)])
+
+
+def _pairwise_auc(decisions: np.ndarray, signs: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Return the AUCs (model, pair), and each pair's numbers of first and second subjects."""
+    n_first, n_second = (signs < 0).sum(axis=1), (signs > 0).sum(axis=1)
+    auc = np.full((len(decisions), len(signs)), 0.5)
+    for pair in np.flatnonzero(n_first * n_second):
+        inside = signs[pair] != 0
+        ranks = stats.rankdata(decisions[:, inside, pair], axis=1)[:, signs[pair, inside] > 0]
+        auc[:, pair] = (ranks.mean(axis=1) - (n_second[pair] + 1) / 2) / n_first[pair]
+    return auc, n_first, n_second
