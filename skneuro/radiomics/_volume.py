@@ -1,5 +1,6 @@
 """The image on the grid where features are computed: read, reoriented and resampled."""
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -90,7 +91,8 @@ def resample(volume: Volume, voxel_size: Any) -> Volume:
     if (steps == 1).all():
         return volume
     new_shape = np.ceil(shape / steps - 0.5).clip(2 if len(long_axes) == 3 else 1)
-    check_limit(int(new_shape.prod()), MAX_VOXELS, "resampled voxels", "Use a larger voxel_size.")
+    n_voxels = math.prod(map(int, new_shape))
+    check_limit(n_voxels, MAX_VOXELS, "resampled voxels", "Use a larger voxel_size.")
 
     lost = ~np.isfinite(volume.voxels)
     voxels = np.where(lost, 0, volume.voxels)
