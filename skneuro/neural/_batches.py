@@ -8,7 +8,7 @@ from math import ceil
 import numpy as np
 import torch
 
-from skneuro.neural._training import Batch
+from ._training import Batch
 
 
 @dataclass(frozen=True)

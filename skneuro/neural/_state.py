@@ -7,8 +7,9 @@ from typing import TypeVar
 
 import numpy as np
 import torch
-from sklearn.utils import check_random_state
 from torch import nn
+
+from skneuro._base.splits import own_random_state
 
 Weights = dict[str, np.ndarray]
 Module = TypeVar("Module", bound=nn.Module)
@@ -34,7 +35,7 @@ def seeded(
     random_state: int | np.random.RandomState | None, device: torch.device | None = None
 ) -> Iterator[None]:
     """Seed torch for the CPU and ``device``, and put its global state back afterwards."""
-    seed = int(check_random_state(random_state).randint(np.iinfo(np.int32).max))
+    seed = int(own_random_state(random_state).randint(np.iinfo(np.int32).max))
     gpus = [device] if device is not None and device.type == "cuda" else []
     with _GENERATOR_LOCK, torch.random.fork_rng(gpus, device_type="cuda"), torch.enable_grad():
         torch.default_generator.manual_seed(seed)
