@@ -6,14 +6,13 @@ about as many steps as the solution has non-zero weights.
 """
 
 import numpy as np
-from numba import njit
+
+from skneuro._base.compiled import vectorised
 
 NEGLIGIBLE = 1e-11
 
-kernel = njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
 
-
-@kernel
+@vectorised
 def lasso_weights(gram: np.ndarray, penalties: np.ndarray) -> np.ndarray:
     """Return W, whose row j minimises w'Gw / 2 - G_j'w + penalties[j] |w|_1 with w_j = 0."""
     weights = np.zeros_like(gram)
@@ -23,7 +22,7 @@ def lasso_weights(gram: np.ndarray, penalties: np.ndarray) -> np.ndarray:
     return weights
 
 
-@kernel
+@vectorised
 def _follow_path(
     gram: np.ndarray, region: int, penalty: float, weights: np.ndarray, cholesky: np.ndarray
 ) -> None:
@@ -74,7 +73,7 @@ def _follow_path(
             return
 
 
-@kernel
+@vectorised
 def _next_to_enter(
     residual: np.ndarray, slope: np.ndarray, barred: np.ndarray, level: float, step: float
 ) -> tuple[float, int]:
@@ -90,7 +89,7 @@ def _next_to_enter(
     return step, entering
 
 
-@kernel
+@vectorised
 def _forward(lower: np.ndarray, size: int, x: np.ndarray) -> None:
     for a in range(size):
         row, total = lower[a], x[a]
@@ -99,7 +98,7 @@ def _forward(lower: np.ndarray, size: int, x: np.ndarray) -> None:
         x[a] = total / row[a]
 
 
-@kernel
+@vectorised
 def _solve(lower: np.ndarray, size: int, right: np.ndarray, x: np.ndarray) -> None:
     """Solve L L' x = right."""
     for a in range(size):
@@ -112,7 +111,7 @@ def _solve(lower: np.ndarray, size: int, right: np.ndarray, x: np.ndarray) -> No
             x[b] -= value * row[b]
 
 
-@kernel
+@vectorised
 def _append(
     lower: np.ndarray, size: int, products: np.ndarray, active: np.ndarray, new: int
 ) -> bool:
@@ -127,7 +126,7 @@ def _append(
     return novelty > NEGLIGIBLE
 
 
-@kernel
+@vectorised
 def _remove(lower: np.ndarray, size: int, position: int) -> None:
     """Drop a row of the Cholesky factor, and rotate the rest back into a triangle."""
     for a in range(position, size - 1):

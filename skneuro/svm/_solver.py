@@ -6,16 +6,15 @@ kernels, and a held-out subject's decision value comes with the gradient.
 """
 
 import numpy as np
-from numba import njit
+
+from skneuro._base.compiled import vectorised
 
 FLAT = 1e-12  # the least curvature, for duplicated subjects
 ROUGH_TOL = 3e-3
 SAFE_MARGIN = 30 * ROUGH_TOL
 
-kernel = njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
 
-
-@kernel
+@vectorised
 def maximise_quadratic(
     matrix: np.ndarray,
     gradient: np.ndarray,
@@ -71,7 +70,7 @@ def maximise_quadratic(
     return (top + bottom) / 2
 
 
-@kernel
+@vectorised
 def solve(
     kernels: np.ndarray,
     scales: np.ndarray,
@@ -126,7 +125,7 @@ def solve(
     return decisions, intercepts
 
 
-@kernel
+@vectorised
 def solve_held_out(
     kernels: np.ndarray,
     scales: np.ndarray,
@@ -170,7 +169,7 @@ def solve_held_out(
     return held_out
 
 
-@kernel
+@vectorised
 def _fit_pairs(
     matrix: np.ndarray,
     signs: np.ndarray,
@@ -194,7 +193,7 @@ def _fit_pairs(
     return objective
 
 
-@kernel
+@vectorised
 def _newton_step(
     hessian: np.ndarray, weights: np.ndarray, norms: np.ndarray, objective: float, step: np.ndarray
 ) -> None:
@@ -207,7 +206,7 @@ def _newton_step(
     maximise_quadratic(hessian, norms.copy(), low, high, step, 1e-12 * objective)
 
 
-@kernel
+@vectorised
 def _update_hessian(
     hessian: np.ndarray,
     weights: np.ndarray,
@@ -231,7 +230,7 @@ def _update_hessian(
             hessian[m, k] += change[m] * change[k] / seen - predicted[m] * predicted[k] / expected
 
 
-@kernel
+@vectorised
 def _make_feasible(x: np.ndarray, low: np.ndarray, high: np.ndarray) -> None:
     """Clip ``x`` to its bounds, then shrink entries of the heavier sign until it sums to zero."""
     excess = 0.0
@@ -245,7 +244,7 @@ def _make_feasible(x: np.ndarray, low: np.ndarray, high: np.ndarray) -> None:
             excess -= cut
 
 
-@kernel
+@vectorised
 def _combine(kernels: np.ndarray, weights: np.ndarray, scales: np.ndarray, out: np.ndarray) -> None:
     for i in range(len(out)):
         row = out[i]
@@ -257,7 +256,7 @@ def _combine(kernels: np.ndarray, weights: np.ndarray, scales: np.ndarray, out: 
                     row[k] += weight * source[k]
 
 
-@kernel
+@vectorised
 def _half_norm(matrix: np.ndarray, duals: np.ndarray) -> float:
     total = 0.0
     for pair in range(len(duals)):
@@ -267,7 +266,7 @@ def _half_norm(matrix: np.ndarray, duals: np.ndarray) -> float:
     return total / 2
 
 
-@kernel
+@vectorised
 def _dot(first: np.ndarray, second: np.ndarray) -> float:
     total = 0.0
     for k in range(len(first)):
@@ -275,7 +274,7 @@ def _dot(first: np.ndarray, second: np.ndarray) -> float:
     return total
 
 
-@kernel
+@vectorised
 def _least_magnitude(decisions: np.ndarray, test: np.ndarray) -> float:
     least = np.inf
     for pair in range(len(decisions)):
@@ -284,7 +283,7 @@ def _least_magnitude(decisions: np.ndarray, test: np.ndarray) -> float:
     return least
 
 
-@kernel
+@vectorised
 def _at_bound(duals: np.ndarray, bounds: np.ndarray) -> bool:
     for pair in range(len(duals)):
         for k in range(len(bounds)):
