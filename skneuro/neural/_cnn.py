@@ -1,0 +1,483 @@
+"""A 3-D convolutional network on columns of images."""
+
+import math
+from collections.abc import Callable, Iterable
+from functools import partial
+from numbers import Integral, Real
+from typing import Any, Self
+
+import joblib
+import numpy as np
+import pandas as pd
+import torch
+from nibabel.affines import voxel_sizes
+from scipy.special import softmax
+from sklearn.base import ClassifierMixin, ClassNamePrefixFeaturesOutMixin
+from sklearn.utils import check_consistent_length, check_scalar
+from sklearn.utils.class_weight import compute_class_weight
+from sklearn.utils.validation import check_is_fitted
+from torch import Tensor
+from torch.nn.functional import cross_entropy
+
+from skneuro._base.cache import cache_folder, cached
+from skneuro._base.cells import object_column
+from skneuro._base.extractor import Extractor, validate_table
+from skneuro._base.fingerprint import fingerprint
+from skneuro._base.images import image_from_array
+from skneuro._base.limits import check_limit
+from skneuro._base.messages import quote, shortlist
+from skneuro._base.sklearn_private import Interval, StrOptions
+from skneuro._base.splits import holdout_split, own_random_state
+from skneuro._base.subject_map import find_present
+from skneuro._base.validation import encode_labels
+
+from ._batches import Batches
+from ._cnn_maps import integrated_gradients, occlusion
+from ._cnn_network import VolumeNetwork
+from ._state import export_weights, resolve_device, restore, seeded
+from ._training import Batch, Objective, Validation, train
+from ._volume_store import Record, VolumeSource, VolumeStore
+from ._volumes import Grid, common_grid, read_volume, survey
+
+MAX_CHANNELS = 512
+MAX_FILTERS = 2048
+MAX_BATCH_VALUES = 2**32
+
+_COUNT = Interval(Integral, 1, None, closed="left")
+_WITHOUT_EFFECT = {"memory", "n_jobs", "verbose", "on_missing"}
+_LEARNED = ["n_channels_", "affine_", "mean_", "scale_", "history_", "weights_"]
+
+
+class BrainSummaryCNN(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, Extractor):
+    """Classify brain maps with a 3-D CNN, or turn them into its dense layer.
+
+    Each column of ``X`` holds 3-D or 4-D images, and each volume is one channel.
+    Images are resampled, in world coordinates, to a grid that covers the first
+    column's. The training subjects' mean volume is subtracted, and each channel is
+    divided by its standard deviation. NaN voxels count as zero.
+
+    The network is ``1 + n_blocks`` blocks of 3x3x3 convolution, ReLU, batch
+    normalisation and 2x2x2 max pooling, then global average pooling, the dense
+    layer, dropout and softmax. ``fit`` reads each file once, into a temporary file
+    under ``TMPDIR``, and streams batches from there.
+
+    Parameters
+    ----------
+    n_filters : int, default=32
+        The filters of the first two blocks. Each later block doubles them, up to 2,048.
+    n_blocks : int, default=4
+        The blocks after the first.
+    dense_units : int, default=1024
+        The width of the dense layer, which ``transform`` returns.
+    dropout : float, default=0.5
+    voxel_size : float, default=None
+        The grid's voxel size in mm. By default it is the first column's.
+    recenter : bool, default=False
+        Centre the grid on each subject's brain: the non-zero voxels of the first
+        column. Use it for skull-stripped scans in native space.
+    learning_rate : float, default=1e-3
+        AdamW's step size.
+    weight_decay : float, default=0.01
+    batch_size : int, default=8
+        Memory grows with it, and not with the cohort. A batch's input and first
+        layer may hold up to 2**32 values.
+    max_epochs : int, default=50
+    early_stopping : bool, default=True
+        Keep the epoch with the least loss on held-out training subjects. It turns
+        off when a class is too small to split.
+    validation_fraction : float, default=0.2
+    patience : int, default=10
+        Epochs without improvement after which training stops.
+    class_weight : dict or "balanced", default=None
+    device : str, default="auto"
+        A torch device; ``"auto"`` is a CUDA GPU if there is one. GPUs train in mixed
+        precision. A fitted model predicts on the CPU where its device is absent.
+    on_missing : {"raise", "nan"}, default="raise"
+        With ``"nan"``, subjects who lack an image are left out of training. They get
+        NaN features, and the classes' shares in training as probabilities.
+    memory : path or joblib.Memory, default=None
+        Where to cache fitted networks and their outputs, by the content of the images.
+        A repeated fit comes from the cache even if ``random_state`` is None.
+    n_jobs : int, default=None
+        Threads that read subjects. Training uses torch's own threads.
+    verbose : int, default=0
+        Show progress bars.
+    random_state : int or RandomState, default=None
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+    class_prior_ : ndarray of shape (n_classes,)
+    n_channels_ : list of int
+        The volumes in each column, at most 512 in all.
+    affine_ : ndarray of shape (4, 4)
+        The grid's affine.
+    mean_ : ndarray of shape (x, y, z, n_channels)
+    scale_ : ndarray of shape (n_channels,)
+    weights_ : dict of str to ndarray
+    history_ : dict of str to ndarray
+        ``"train_loss"`` by epoch, and ``"valid_loss"`` with early stopping.
+
+    Examples
+    --------
+    >>> from skneuro import BrainSummaryCNN
+    >>> from skneuro.datasets import make_cohort
+    >>> X, y = make_cohort(12, images="t1", voxel_size=20, random_state=0)
+    >>> cnn = BrainSummaryCNN(n_filters=4, max_epochs=2, random_state=0).fit(X[["t1"]], y)
+    >>> cnn.transform(X[["t1"]]).shape
+    (12, 1024)
+    >>> cnn.saliency_maps(X[["t1"]].head(1)).iloc[0].shape
+    (19, 22, 19)
+    """
+
+    __metadata_request__fit = {"groups": True}
+
+    _parameter_constraints: dict[str, Any] = {
+        **Extractor._parameter_constraints,
+        "n_filters": [_COUNT],
+        "n_blocks": [Interval(Integral, 0, 12, closed="both")],
+        "dense_units": [Interval(Integral, 1, 2**16, closed="both")],
+        "dropout": [Interval(Real, 0, 1, closed="left")],
+        "voxel_size": [None, Interval(Real, 0, None, closed="neither")],
+        "recenter": ["boolean"],
+        "learning_rate": [Interval(Real, 0, None, closed="neither")],
+        "weight_decay": [Interval(Real, 0, None, closed="left")],
+        "batch_size": [_COUNT],
+        "max_epochs": [_COUNT],
+        "early_stopping": ["boolean"],
+        "validation_fraction": [Interval(Real, 0, 0.5, closed="right")],
+        "patience": [_COUNT],
+        "class_weight": [None, dict, StrOptions({"balanced"})],
+        "device": [str],
+        "random_state": ["random_state"],
+    }
+
+    def __init__(
+        self,
+        n_filters: int = 32,
+        *,
+        n_blocks: int = 4,
+        dense_units: int = 1024,
+        dropout: float = 0.5,
+        voxel_size: float | None = None,
+        recenter: bool = False,
+        learning_rate: float = 1e-3,
+        weight_decay: float = 0.01,
+        batch_size: int = 8,
+        max_epochs: int = 50,
+        early_stopping: bool = True,
+        validation_fraction: float = 0.2,
+        patience: int = 10,
+        class_weight: Any = None,
+        device: str = "auto",
+        on_missing: str = "raise",
+        memory: Any = None,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+        random_state: Any = None,
+    ) -> None:
+        self.n_filters = n_filters
+        self.n_blocks = n_blocks
+        self.dense_units = dense_units
+        self.dropout = dropout
+        self.voxel_size = voxel_size
+        self.recenter = recenter
+        self.learning_rate = learning_rate
+        self.weight_decay = weight_decay
+        self.batch_size = batch_size
+        self.max_epochs = max_epochs
+        self.early_stopping = early_stopping
+        self.validation_fraction = validation_fraction
+        self.patience = patience
+        self.class_weight = class_weight
+        self.device = device
+        self.on_missing = on_missing
+        self.memory = memory
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+        """Train the network.
+
+        Parameters
+        ----------
+        X : DataFrame of shape (n_subjects, n_columns)
+            Paths, nibabel images or arrays.
+        y : array-like of shape (n_subjects,)
+        groups : array-like of shape (n_subjects,), default=None
+            People with several scans, who stay on one side of the validation split.
+        """
+        self._fit(X, y, groups, embed=False)
+        return self
+
+    def fit_transform(self, X: Any, y: Any = None, groups: Any = None) -> np.ndarray:
+        """Train the network and return the dense layer, reading each file once."""
+        return self._fit(X, y, groups, embed=True)
+
+    def transform(self, X: Any) -> np.ndarray:
+        """Return the dense layer, of shape (n_subjects, dense_units)."""
+        return self._dense_layer(self._validate(X))
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Return the probability of each class, of shape (n_subjects, n_classes)."""
+        features = self._dense_layer(self._validate(X)).astype(np.float64)
+        logits = features @ self.weights_["output.weight"].T + self.weights_["output.bias"]
+        return np.where(np.isnan(logits), self.class_prior_, softmax(logits, axis=1))
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Return the likeliest class of each subject."""
+        likeliest = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[likeliest]
+
+    def saliency_maps(
+        self, X: Any, target: Any = None, *, per_channel: bool = False, n_steps: int = 8
+    ) -> pd.Series:
+        """Map what each voxel adds to the evidence for a class, by integrated gradients.
+
+        A subject's map sums to about the difference between its log-odds and those
+        of the training subjects' mean volume.
+
+        Parameters
+        ----------
+        X : DataFrame of shape (n_subjects, n_columns)
+        target : label, default=None
+            The class. By default it is the last of ``classes_``.
+        per_channel : bool, default=False
+            Give 4-D images with one volume for each channel, and not their sum.
+        n_steps : int, default=8
+            The points at which the gradient is taken, from the mean volume to the subject's.
+
+        Returns
+        -------
+        Series of Nifti1Image
+            On the network's grid, in each subject's space.
+        """
+        check_scalar(n_steps, "n_steps", Integral, min_val=1, max_val=1000)
+
+        def explain(network: VolumeNetwork, volume: Tensor, position: int) -> Tensor:
+            shares = integrated_gradients(network, volume, position, n_steps)
+            return shares if per_channel else shares.sum(dim=-1)
+
+        return self._maps(explain, X, target)
+
+    def occlusion_maps(self, X: Any, target: Any = None, *, box_size: float = 24.0) -> pd.Series:
+        """Map how far the log-odds of a class fall when a box is replaced by the mean volume.
+
+        Each box costs one pass through the network.
+
+        Parameters
+        ----------
+        X : DataFrame of shape (n_subjects, n_columns)
+        target : label, default=None
+            The class. By default it is the last of ``classes_``.
+        box_size : float, default=24.0
+            The side of a box in mm.
+
+        Returns
+        -------
+        Series of Nifti1Image
+            On the network's grid, in each subject's space.
+        """
+        check_is_fitted(self)
+        check_scalar(box_size, "box_size", Real, min_val=0, include_boundaries="neither")
+        sides = np.maximum(np.round(box_size / voxel_sizes(self.affine_)), 1).astype(int)
+        return self._maps(partial(occlusion, sides=sides), X, target)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "weights_")
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.weights_["dense.bias"])
+
+    def _validate(self, X: Any) -> pd.DataFrame:
+        check_is_fitted(self)
+        return validate_table(self, X, reset=False)
+
+    def _fit(self, X: Any, y: Any, groups: Any, *, embed: bool) -> Any:
+        self._validate_params()
+        vars(self).pop("weights_", None)  # a fit that fails must not leave a mix of two models
+        device = resolve_device(self.device)
+        table = validate_table(self, X, reset=True)
+        classes, codes = encode_labels(y, table)
+        present = find_present(table, self.on_missing)
+        self.classes_, codes = encode_labels(classes[codes[present]], present)
+        self.class_prior_ = np.bincount(codes) / len(codes)
+        if groups is not None:
+            check_consistent_length(table, groups)
+            groups = np.unique(np.asarray(groups)[present], return_inverse=True)[1]
+        class_weight = compute_class_weight(
+            self.class_weight, classes=self.classes_, y=self.classes_[codes]
+        )
+        settings = {k: v for k, v in self.get_params().items() if k not in _WITHOUT_EFFECT}
+
+        with VolumeStore() as store:
+            records: list[Record | None] = []
+
+            def learn() -> dict[str, Any]:
+                grid = self._choose_grid(table.iloc[present])
+                records.extend(self._each_volume(lambda volume, _: store.add(volume), table, grid))
+                kept = [record for record in records if record]
+                self.n_channels_, _, self.affine_ = grid
+                self.mean_, self.scale_ = store.moments(kept)
+                self._train(store, kept, codes, groups, class_weight, device)
+                return {name: getattr(self, name) for name in _LEARNED}
+
+            inputs = [settings, table.iloc[present].to_numpy(object), codes, groups, class_weight]
+            vars(self).update(self._cached("cnn_fit", inputs, learn))
+            if not embed:
+                return None
+            stored = (
+                record and store.load([record], self.mean_, self.scale_)[0] for record in records
+            )
+            return self._dense_layer(table, stored if records else None)
+
+    def _choose_grid(self, table: pd.DataFrame) -> Grid:
+        widths, grids = survey(table)
+        shape, affine = common_grid(grids, self.voxel_size, self.recenter)
+        check_limit(
+            sum(widths), MAX_CHANNELS, "channels", "Pass raw BOLD runs through BrainSummaries."
+        )
+        check_limit(
+            self.n_filters * 2 ** max(self.n_blocks - 1, 0),
+            MAX_FILTERS,
+            "filters in the last block",
+            "Lower n_filters or n_blocks.",
+        )
+        check_limit(
+            min(self.batch_size, len(table)) * math.prod(shape) * (sum(widths) + self.n_filters),
+            MAX_BATCH_VALUES,
+            f"values in a batch on a grid of {shape}",
+            "Set a coarser voxel_size, or lower batch_size.",
+        )
+        return Grid(widths, shape, affine)
+
+    def _train(
+        self,
+        store: VolumeStore,
+        records: list[Record],
+        codes: np.ndarray,
+        groups: np.ndarray | None,
+        class_weight: np.ndarray,
+        device: torch.device,
+    ) -> None:
+        random_state = own_random_state(self.random_state)
+        split = None
+        if self.early_stopping:
+            split = holdout_split(codes, self.validation_fraction, groups, random_state)
+        labels = torch.from_numpy(codes)
+        weights = torch.tensor(
+            class_weight[codes] / class_weight[codes].mean(), dtype=torch.float32
+        )
+        volumes = VolumeSource(store, records, self.mean_, self.scale_, device)
+
+        def batches(rows: np.ndarray, shuffle: bool) -> Batches:
+            def load(rows: np.ndarray) -> Batch:
+                return volumes(rows), labels[rows], weights[rows]
+
+            streams = not volumes.resident
+            pins = streams and device.type == "cuda"
+            return Batches(load, rows, self.batch_size, shuffle, prefetch=streams, pin_memory=pins)
+
+        def loss(batch: Batch, epoch: int = 0) -> Tensor:
+            volume, label, weight = batch
+            return (cross_entropy(network(volume), label, reduction="none") * weight).mean()
+
+        with seeded(random_state, device):
+            network = VolumeNetwork(
+                len(self.scale_),
+                len(self.classes_),
+                self.n_filters,
+                self.n_blocks,
+                self.dense_units,
+                self.dropout,
+            ).to(device)
+            optimizer = torch.optim.AdamW(
+                network.parameters(), self.learning_rate, weight_decay=self.weight_decay, fused=True
+            )
+            self.history_ = train(
+                network,
+                [Objective(loss, optimizer)],
+                batches(split[0] if split else np.arange(len(codes)), shuffle=True),
+                split and Validation(loss, batches(split[1], shuffle=False), self.patience),
+                max_epochs=self.max_epochs,
+                device=device,
+                mixed_precision=True,
+                verbose=self.verbose,
+            )
+        self.weights_ = export_weights(network)
+
+    def _cached(self, name: str, inputs: list[Any], compute: Callable[[], Any]) -> Any:
+        folder = cache_folder(self.memory, name)
+        return cached(folder, fingerprint(inputs) if folder else "", compute)
+
+    def _each_volume(
+        self, function: Callable[[np.ndarray, np.ndarray], Any], table: pd.DataFrame, grid: Grid
+    ) -> list[Any]:
+        """Return ``function(volume, affine)`` for each subject, or None if it lacks a scan."""
+
+        def read(*cells: Any) -> Any:
+            return function(*read_volume(cells, grid, self.recenter))
+
+        # The store and the network belong to this process, whatever backend is in force.
+        with joblib.parallel_config("threading"):
+            return list(self._map(read, table, memory=None))
+
+    def _each_standardised(
+        self, function: Callable[[np.ndarray, np.ndarray], Any], table: pd.DataFrame
+    ) -> list[Any]:
+        def standardise(volume: np.ndarray, affine: np.ndarray) -> Any:
+            volume -= self.mean_
+            volume /= self.scale_
+            return function(volume, affine)
+
+        grid = Grid(self.n_channels_, self.mean_.shape[:3], self.affine_)
+        return self._each_volume(standardise, table, grid)
+
+    def _network(self) -> tuple[VolumeNetwork, torch.device]:
+        try:
+            device = resolve_device(self.device)
+        except ValueError:  # fitted on a machine that had it
+            device = torch.device("cpu")
+        network = restore(partial(VolumeNetwork.shaped_like, self.weights_), self.weights_)
+        return network.to(device), device
+
+    def _dense_layer(self, table: pd.DataFrame, stored: Iterable[Any] | None = None) -> np.ndarray:
+        """Embed the subjects, from their ``stored`` volumes if those are at hand."""
+        find_present(table, self.on_missing)
+
+        def compute() -> np.ndarray:
+            network, device = self._network()
+
+            def embed(volume: np.ndarray, _: Any = None) -> np.ndarray:
+                features = network.features(torch.from_numpy(volume).to(device)[None])[0]
+                if not features.isfinite().all():
+                    raise ValueError("its values overflow the network. Check the images' units.")
+                return features.cpu().numpy()
+
+            if stored is None:
+                rows = self._each_standardised(embed, table)
+            else:
+                rows = [None if volume is None else embed(volume) for volume in stored]
+            missing = np.full(self._n_features_out, np.nan, np.float32)
+            return np.array([missing if row is None else row for row in rows])
+
+        model = [self.weights_, self.mean_, self.scale_, self.affine_, self.recenter]
+        return self._cached("cnn_features", [model, table.to_numpy(object)], compute)
+
+    def _maps(self, explain: Callable[..., Tensor], X: Any, target: Any) -> pd.Series:
+        table = self._validate(X)
+        classes = self.classes_.tolist()
+        if target is not None and target not in classes:
+            raise ValueError(
+                f"target={target!r} is not a class. Choose from {shortlist(map(quote, classes))}."
+            )
+        position = len(classes) - 1 if target is None else classes.index(target)
+        network, device = self._network()
+
+        def draw(volume: np.ndarray, affine: np.ndarray) -> Any:
+            values = explain(network, torch.from_numpy(volume).to(device), position)
+            return image_from_array(values.cpu().numpy(), affine)
+
+        return pd.Series(object_column(self._each_standardised(draw, table)), index=table.index)
