@@ -1,6 +1,7 @@
 """A store of results under ``memory``, safe to share, interrupt and fill up."""
 
 import contextlib
+import io
 import os
 import pickle
 import uuid
@@ -10,14 +11,18 @@ from pathlib import Path
 from typing import IO, Any, TypeVar
 
 import joblib
+import numpy as np
+import xxhash
 
 import skneuro
 
 from .cells import is_image
+from .fingerprint import file_digest
 
 Result = TypeVar("Result")
 
 MEMORY_CONSTRAINT = [None, str, os.PathLike, joblib.Memory]
+_CHECKSUM_BYTES = 16
 
 
 def cache_folder(memory: Any, name: str) -> Path | None:
@@ -50,7 +55,10 @@ def cached(folder: Path | None, key: str, compute: Callable[[], Result]) -> Resu
             stacklevel=1,
         )
         return result
-    return _load(entry) if has_images else result
+    if has_images:
+        with contextlib.suppress(OSError):  # another process has just cleared the cache
+            return _load(entry)
+    return result
 
 
 @contextlib.contextmanager
@@ -66,15 +74,27 @@ def written_whole(path: Path) -> Iterator[Path]:
 
 
 def _store(entry: Path, result: Any) -> bool:
+    """Write the images, and then the entry that refers to them. Tell whether there were any."""
+    buffer = io.BytesIO()
+    pickler = _ImagePickler(buffer, entry)
+    pickler.dump(result)
     with written_whole(entry) as partial, partial.open("wb") as file:
-        pickler = _ImagePickler(file, entry)
-        pickler.dump(result)
-    return pickler.n_images > 0
+        file.write(buffer.getbuffer())
+        # A rename is safe against a killed process, but not against a machine that loses power.
+        file.write(xxhash.xxh3_128_digest(buffer.getbuffer()))
+    return pickler.has_images
 
 
 def _load(entry: Path) -> Any:
-    with entry.open("rb") as file:
-        return _ImageUnpickler(file, entry).load()
+    data = entry.read_bytes()
+    if xxhash.xxh3_128_digest(memoryview(data)[:-_CHECKSUM_BYTES]) != data[-_CHECKSUM_BYTES:]:
+        raise OSError(f"{entry} is damaged.")
+    return _ImageUnpickler(io.BytesIO(data), entry).load()
+
+
+def _image_path(entry: Path, digest: str) -> Path:
+    """Name an image by its content, so that no process can change it under another."""
+    return entry.with_name(f"{entry.stem}-{digest}.nii")
 
 
 class _ImagePickler(pickle.Pickler):
@@ -83,18 +103,23 @@ class _ImagePickler(pickle.Pickler):
     def __init__(self, file: IO[bytes], entry: Path) -> None:
         super().__init__(file, protocol=5)
         self.entry = entry
-        self.n_images = 0
+        self.has_images = False
 
     def persistent_id(self, obj: Any) -> str | None:
         if not is_image(obj):
             return None
         import nibabel
 
-        self.n_images += 1
-        name = f"{self.entry.stem}-{self.n_images}.nii"
-        with written_whole(self.entry.with_name(name)) as partial:
-            nibabel.save(nibabel.Nifti1Image.from_image(obj), partial)
-        return name
+        from .images import image_from_array
+
+        self.has_images = True
+        voxels = image_from_array(np.asarray(obj.dataobj)).dataobj
+        # In the voxels' own dtype: a header copied from the input would round them to its own.
+        data = nibabel.Nifti1Image(voxels, obj.affine, obj.header, dtype=voxels.dtype).to_bytes()
+        digest = xxhash.xxh3_128_hexdigest(data)
+        with written_whole(_image_path(self.entry, digest)) as partial:
+            partial.write_bytes(data)
+        return digest
 
 
 class _ImageUnpickler(pickle.Unpickler):
@@ -105,4 +130,7 @@ class _ImageUnpickler(pickle.Unpickler):
     def persistent_load(self, pid: Any) -> Any:
         import nibabel
 
-        return nibabel.load(self.entry.with_name(pid))
+        path = _image_path(self.entry, pid)
+        if file_digest(path) != pid:
+            raise OSError(f"{path} is missing or damaged.")
+        return nibabel.load(path)

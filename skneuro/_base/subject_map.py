@@ -4,6 +4,7 @@ import contextlib
 import contextvars
 import warnings
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -14,8 +15,8 @@ from tqdm import tqdm
 from .cache import cache_folder, cached
 from .cells import cell_path, describe, is_blank, is_path
 from .fingerprint import fingerprint
+from .jobs import blas_share, divide_jobs, run_tasks
 from .messages import quote, shortlist
-from .sklearn_private import threadpool_controller
 
 _remarks: contextvars.ContextVar[list[str]] = contextvars.ContextVar("remarks")
 
@@ -91,21 +92,19 @@ def map_subjects(
     present = find_present(table, on_missing, n_required)
     rows = table.to_numpy(object)
     folder = cache_folder(memory, function.__name__.strip("_"))
-    params_key = fingerprint(params) if folder else ""
+    key = fingerprint([function.__module__, params]) if folder else ""
 
-    n_jobs = joblib.effective_n_jobs(n_jobs)
-    n_workers = max(1, min(n_jobs, len(present)))
-    if share_jobs:
-        params["n_jobs"] = n_jobs // n_workers
+    n_workers, n_threads = divide_jobs(n_jobs, len(present))
+    job = _Job(function, params | ({"n_jobs": n_threads} if share_jobs else {}), folder, key)
     tasks = (
-        joblib.delayed(_run)(function, table.index[row], rows[row], params, folder, params_key)
+        joblib.delayed(_run)(job, table.index[row], list(map(_absolute, rows[row])))
         for row in present
     )
 
     subjects_by_remark: dict[str, list[Any]] = {}
     wanted = set(present)
-    with _blas_share(n_workers):
-        results = joblib.Parallel(n_workers, prefer="threads", return_as="generator")(tasks)
+    with blas_share(n_workers):
+        results = run_tasks(tasks, n_workers)
         progress = tqdm(table.index, desc=title, unit="subject", disable=not verbose)
         for row, subject in enumerate(progress):
             result, remarks = next(results) if row in wanted else (None, ["the scan is missing."])
@@ -116,33 +115,43 @@ def map_subjects(
     _warn_once(subjects_by_remark, len(table))
 
 
-def _run(
-    function: Callable[..., Any],
-    subject: Any,
-    cells: Any,
-    params: dict[str, Any],
-    folder: Path | None,
-    params_key: str,
-) -> tuple[Any, list[str]]:
+@dataclass
+class _Job:
+    """What every subject's task shares."""
+
+    function: Callable[..., Any]
+    params: dict[str, Any]
+    folder: Path | None
+    key: str
+
+    def __sizeof__(self) -> int:
+        # joblib's Dask backend sends a large argument once, and not again with every task.
+        # The parameters may hold an atlas.
+        return 2**20
+
+
+def _absolute(cell: Any) -> Any:
+    """Make a path mean the same to a worker that has another working directory."""
+    path = cell_path(cell) if is_path(cell) else None
+    return str(path.absolute()) if path else cell
+
+
+def _run(job: _Job, subject: Any, cells: list[Any]) -> tuple[Any, list[str]]:
     def compute() -> tuple[Any, list[str]]:
         remarks: list[str] = []
         token = _remarks.set(remarks)
         try:
-            return function(*cells, **params), list(dict.fromkeys(remarks))
+            result = job.function(*cells, **job.params)
         finally:
             _remarks.reset(token)
+        # Or the new content's result would be stored under the old content's key.
+        if any(cell_path(c) and fingerprint(c) != key for c, key in zip(cells, keys, strict=False)):
+            raise ValueError("the file changed while it was being read. Run again.")
+        return result, list(dict.fromkeys(remarks))
 
     with blame(subject, *cells):
-        return cached(folder, fingerprint([params_key, *cells]) if folder else "", compute)
-
-
-def _blas_share(n_workers: int) -> Any:
-    """Divide the BLAS threads among the workers, so that the two do not multiply."""
-    if n_workers == 1:
-        return contextlib.nullcontext()
-    blas = threadpool_controller().select(user_api="blas")
-    allowed = min((library.num_threads for library in blas.lib_controllers), default=1)
-    return blas.limit(limits=max(1, allowed // n_workers))
+        keys = [fingerprint(cell) for cell in cells] if job.folder else []
+        return cached(job.folder, fingerprint([job.key, *keys]), compute)
 
 
 def _warn_once(subjects_by_remark: dict[str, list[Any]], n_subjects: int) -> None:
