@@ -1,7 +1,8 @@
 """Grey levels: the bin of each voxel, per region and band."""
 
 import numpy as np
-from numba import njit
+
+from .._base.compiled import kernel
 
 MAX_LEVELS = 1024
 
@@ -21,7 +22,7 @@ def grey_levels(values: np.ndarray, bin_width: float | None, bin_count: int) -> 
     return _levels_by_width(values, lowest, float(bin_width))
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@kernel(error_model="numpy")
 def _levels_by_width(values: np.ndarray, lowest: np.ndarray, width: float) -> np.ndarray:
     levels = np.empty(values.shape, np.uint16)
     for band in range(len(values)):
@@ -31,7 +32,7 @@ def _levels_by_width(values: np.ndarray, lowest: np.ndarray, width: float) -> np
     return levels
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@kernel(error_model="numpy")
 def _levels_by_count(
     values: np.ndarray, lowest: np.ndarray, highest: np.ndarray, count: int
 ) -> np.ndarray:

@@ -1,7 +1,9 @@
 """The estimator that turns a column of images into radiomic features."""
 
 import os
+import warnings
 from collections.abc import Mapping
+from itertools import compress
 from numbers import Integral, Real
 from typing import Any, Self
 
@@ -13,17 +15,15 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._base.extractor import Extractor, validate_table
 from .._base.images import load_image
-from .._base.limits import check_limit
-from .._base.messages import shortlist
+from .._base.messages import quote, shortlist
 from .._base.sklearn_private import Interval, StrOptions, check_feature_names_in, fit_context
 from .._base.subject_map import blame, find_present
 from ._bins import MAX_LEVELS
-from ._columns import choose_bands, choose_features, region_columns
-from ._labels import chosen_regions, open_atlas, patch_names
-from ._subject import radiomic_features, subject_labels
+from ._features import choose_bands, choose_features, region_columns
+from ._labels import check_region_count, chosen_regions, open_atlas, patch_names
+from ._subject import NO_REGIONS, radiomic_features, subject_labels
 from ._volume import count_axes
 
-MAX_REGIONS = 10_000
 _DEFAULT_BIN_COUNT = 32
 _POSITIVE = Interval(Real, 0, None, closed="neither")
 
@@ -182,7 +182,7 @@ class RadiomicsExtractor(Extractor):
         self.bands_ = choose_bands(self.bands, self.ndim_)
         self.features_ = choose_features(self.features, self.ndim_)
         self.atlas_, self.regions_ = self._find_regions(table)
-        _check_region_count(len(self.regions_))
+        check_region_count(len(self.regions_))
         return self
 
     def transform(self, X: Any) -> np.ndarray:
@@ -199,10 +199,12 @@ class RadiomicsExtractor(Extractor):
         """
         check_is_fitted(self, "regions_")
         table = validate_table(self, X, reset=False)
+        # Each fold may find other labels, and must not key the cache on its own.
+        takes_all = self.labels is None and table.shape[1] == 2
         params = {
             "atlas": self.atlas_,
             "grid": self.grid,
-            "regions": np.array(list(self.regions_), dtype=np.int64),
+            "regions": None if takes_all else list(self.regions_),
             "ndim": self.ndim_,
             "bands": self.bands_,
             "features": self.features_,
@@ -214,12 +216,21 @@ class RadiomicsExtractor(Extractor):
             "voxel_size": self.voxel_size,
             "reorient": self.reorient,
         }
-        width = len(self.regions_) * len(region_columns(self.bands_, self.features_))
-        out = np.empty((len(table), width))
-        results = self._map(radiomic_features, table, params, share_jobs=True)
-        for row, features in zip(out, results, strict=True):
-            row[:] = np.nan if features is None else features.ravel()
-        return out
+        regions = pd.Index(list(self.regions_))
+        width = len(region_columns(self.bands_, self.features_))
+        out = np.full((len(table), len(regions), width), np.nan)
+        undefined = np.zeros(out.shape[:2], bool)
+        for row, result in enumerate(self._map(radiomic_features, table, params, share_jobs=True)):
+            if result is not None:
+                found, features = result
+                places = regions.get_indexer(found)
+                if (places < 0).all():
+                    with blame(table.index[row], *table.iloc[row]):
+                        raise ValueError(NO_REGIONS)
+                out[row, places[places >= 0]] = features[places >= 0]
+                undefined[row] = np.isnan(out[row]).any(axis=1)
+        _warn_of_undefined(undefined, table.index, list(self.regions_.values()))
+        return out.reshape(len(table), -1)
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """Name the columns, as in ``11101_wavelet-LLH_glcm_Contrast``."""
@@ -245,7 +256,7 @@ class RadiomicsExtractor(Extractor):
     def _find_regions(self, table: pd.DataFrame) -> tuple[dict[str, Any] | None, dict[int, str]]:
         atlas = None
         if self.grid is not None:
-            _check_region_count(self.grid**self.ndim_)
+            check_region_count(self.grid**self.ndim_)
             known = patch_names(self.grid, self.ndim_)
         elif self.labels_img is not None:
             atlas, known = open_atlas(self.labels_img)
@@ -267,5 +278,14 @@ class RadiomicsExtractor(Extractor):
         return atlas, regions
 
 
-def _check_region_count(count: int) -> None:
-    check_limit(count, MAX_REGIONS, "regions", "Choose some with labels, or a coarser atlas.")
+def _warn_of_undefined(undefined: np.ndarray, subjects: pd.Index, regions: list[str]) -> None:
+    """Name the subjects and regions of a (subjects, regions) mask in one warning."""
+    if undefined.any():
+        affected = undefined.any(axis=1)
+        warnings.warn(
+            f"{affected.sum()} of {len(subjects)} subjects "
+            f"({shortlist(map(quote, subjects[affected]), 5)}): regions "
+            f"{shortlist(compress(regions, undefined.any(axis=0)), 5)} are absent, or too small "
+            "for some features, which are NaN. Impute them, or leave those regions out of labels.",
+            stacklevel=4,
+        )

@@ -1,7 +1,8 @@
 """First-order features: statistics of a region's intensities."""
 
 import numpy as np
-from numba import njit
+
+from .._base.compiled import kernel
 
 FIRSTORDER = (
     "10Percentile",
@@ -32,7 +33,7 @@ def firstorder_features(values: np.ndarray, levels: np.ndarray, voxel_volume: fl
     return _describe(np.sort(values, axis=1), levels, voxel_volume)
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _percentile(ordered: np.ndarray, percent: float) -> float:
     position = (len(ordered) - 1) * (percent / 100)
     below = int(position)
@@ -40,7 +41,7 @@ def _percentile(ordered: np.ndarray, percent: float) -> float:
     return ordered[below] + (position - below) * (ordered[above] - ordered[below])
 
 
-@njit(cache=True, nogil=True, fastmath={"reassoc"}, error_model="numpy")
+@kernel(fastmath={"reassoc"}, error_model="numpy")
 def _moments(ordered: np.ndarray) -> tuple[float, ...]:
     """Give the mean, the mean absolute deviation, and central moments 2 to 4."""
     n = len(ordered)
@@ -60,7 +61,7 @@ def _moments(ordered: np.ndarray) -> tuple[float, ...]:
     return mean, absolute / n, second / n, third / n, fourth / n
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _between(ordered: np.ndarray, low: float, high: float) -> np.ndarray:
     start, stop = 0, len(ordered)
     while start < stop and ordered[start] < low:
@@ -70,7 +71,7 @@ def _between(ordered: np.ndarray, low: float, high: float) -> np.ndarray:
     return ordered[start:stop]
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def histogram(levels: np.ndarray) -> np.ndarray:
     """Count the voxels at each grey level, up to the highest."""
     highest = 0
@@ -82,7 +83,7 @@ def histogram(levels: np.ndarray) -> np.ndarray:
     return counts
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@kernel(error_model="numpy")
 def _describe(ordered_bands: np.ndarray, levels: np.ndarray, voxel_volume: float) -> np.ndarray:
     out = np.empty((len(levels), _N_FEATURES))
     for band in range(len(levels)):

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 from nibabel.affines import apply_affine
-from numba import njit
 
+from .._base.compiled import kernel
 from ._volume import Volume
 from ._wavelet import filter_voxels, with_margins
 
@@ -83,7 +83,7 @@ def join_region(slabs: list[Slab], region: int, bands: list[int]) -> tuple[np.nd
     )
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _position(ordered: np.ndarray, value: int) -> int:
     """Find a value by bisection, or give -1."""
     low, high = 0, len(ordered) - 1
@@ -93,7 +93,7 @@ def _position(ordered: np.ndarray, value: int) -> int:
     return low if ordered[low] == value else -1
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _nearest_regions(
     labels: np.ndarray, to_labels: np.ndarray, regions: np.ndarray, out: np.ndarray
 ) -> None:
@@ -117,7 +117,7 @@ def _nearest_regions(
                 out[i, j, k] = last_region
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _sort_by_region(
     slots: np.ndarray, n_regions: int, corner: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -142,7 +142,7 @@ def _sort_by_region(
     return starts[:-1], voxels
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _copy_voxels(block: np.ndarray, voxels: np.ndarray, shift: np.ndarray, out: np.ndarray) -> None:
     for v in range(len(out)):
         out[v] = block[voxels[0, v] + shift[0], voxels[1, v] + shift[1], voxels[2, v] + shift[2]]

@@ -3,8 +3,8 @@
 from itertools import product
 
 import numpy as np
-from numba import njit
 
+from .._base.compiled import kernel
 from ._firstorder import histogram
 from ._spectral import spectral_radii
 
@@ -55,7 +55,7 @@ def glcm_features(voxels: np.ndarray, levels: np.ndarray, with_mcc: bool = True)
     return _describe(pairs, bounds, levels, with_mcc)
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _neighbour_pairs(
     positions: np.ndarray, offsets: np.ndarray, box_size: int
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -78,7 +78,7 @@ def _neighbour_pairs(
     return pairs, bounds[: n_directions + 1]
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _present_levels(levels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Give the grey levels that occur, and each voxel's rank among them."""
     counts = histogram(levels)
@@ -94,7 +94,7 @@ def _present_levels(levels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return present[:n], ranks
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _cooccurrences(pairs: np.ndarray, ranks: np.ndarray, n: int) -> np.ndarray:
     """Count each pair both ways, into the lower triangle of the symmetric matrix."""
     counts = np.zeros((n, n), np.uint32)
@@ -106,13 +106,13 @@ def _cooccurrences(pairs: np.ndarray, ranks: np.ndarray, n: int) -> np.ndarray:
     return counts
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _bits(count: int) -> float:
     """Give count * log2(count)."""
     return _COUNT_BITS[np.uintp(count)] if count < len(_COUNT_BITS) else count * np.log2(count)
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@kernel(error_model="numpy")
 def _entropy(counts: np.ndarray, total: int) -> float:
     bits = 0.0
     for count in counts:
@@ -120,7 +120,7 @@ def _entropy(counts: np.ndarray, total: int) -> float:
     return (_bits(total) - bits) / total
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@kernel(error_model="numpy")
 def _distributions(
     counts: np.ndarray, present: np.ndarray, total: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, tuple[float, ...]]:
@@ -154,7 +154,7 @@ def _distributions(
     return marginal, sums, differences, joint
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@kernel(error_model="numpy")
 def _sum_moments(sums: np.ndarray, total: int) -> tuple[float, ...]:
     """Give the mean of i + j, for levels counted from 1, and central moments 2 to 4."""
     weighted = 0
@@ -171,7 +171,7 @@ def _sum_moments(sums: np.ndarray, total: int) -> tuple[float, ...]:
     return mean + 2, second / total, third / total, fourth / total
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@kernel(error_model="numpy")
 def _direction_features(
     marginal: np.ndarray,
     sums: np.ndarray,
@@ -224,7 +224,7 @@ def _direction_features(
     )
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@kernel(error_model="numpy")
 def _deflate(counts: np.ndarray, marginal: np.ndarray, total: int, out: np.ndarray) -> None:
     """Write D^-1/2 P D^-1/2 less its leading eigenvector, so that MCC is its radius."""
     n = len(marginal)
@@ -237,7 +237,7 @@ def _deflate(counts: np.ndarray, marginal: np.ndarray, total: int, out: np.ndarr
             out[i, j] = (counts[i, j] - share * marginal[j]) * weights[i] * weights[j]
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@kernel(error_model="numpy")
 def _describe(
     pairs: np.ndarray, bounds: np.ndarray, levels: np.ndarray, with_mcc: bool
 ) -> np.ndarray:

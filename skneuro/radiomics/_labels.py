@@ -7,8 +7,10 @@ from typing import Any
 import numpy as np
 from nibabel.affines import voxel_sizes
 
+from .._base.limits import check_limit
 from ._volume import Volume, cell_scaling, has_affine, read_volume
 
+MAX_REGIONS = 10_000
 # FreeSurfer numbers each hemisphere's parcels 1 to 75, and 42 is the medial wall.
 DESTRIEUX = [side + parcel for side in (11100, 12100) for parcel in range(1, 76) if parcel != 42]
 _INTENSITY_REMEDY = "Pass the image first and its labels second, and check that they are labels."
@@ -39,7 +41,12 @@ def label_values(voxels: np.ndarray) -> np.ndarray:
     """Give the sorted labels that occur, without the background's 0."""
     flat = voxels.reshape(-1)
     values = np.union1d(flat[:1], flat[1:][flat[1:] != flat[:-1]])
-    return values[values != 0]
+    return values[values != 0].astype(np.int64)
+
+
+def check_region_count(count: int) -> None:
+    """Refuse more regions than any atlas has."""
+    check_limit(count, MAX_REGIONS, "regions", "Choose some with labels, or a coarser atlas.")
 
 
 def place_labels(labels: dict[str, Any], image: Volume, located: bool) -> tuple[Volume, Volume]:

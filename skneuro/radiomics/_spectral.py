@@ -6,12 +6,13 @@ by side along the last axis, so each vector instruction advances several.
 """
 
 import numpy as np
-from numba import njit
+
+from .._base.compiled import kernel
 
 _BISECTIONS = 40
 
 
-@njit(cache=True, nogil=True, fastmath={"contract"}, error_model="numpy")
+@kernel(fastmath={"contract"}, error_model="numpy")
 def _tridiagonalize(a: np.ndarray) -> np.ndarray:
     """Reduce the lower triangles in place, by Householder reflections.
 
@@ -52,7 +53,7 @@ def _tridiagonalize(a: np.ndarray) -> np.ndarray:
     return squares
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@kernel(error_model="numpy")
 def spectral_radii(a: np.ndarray) -> np.ndarray:
     """Give the largest absolute eigenvalue, at most 1, of each matrix `a[:, :, m]`.
 

@@ -1,20 +1,17 @@
 """The features of one subject, from its image and labels."""
 
+import operator
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any
 
-import joblib
 import numpy as np
 from nibabel.affines import voxel_sizes
 
-from .._base.subject_map import warn_subject
-from ._bins import grey_levels
-from ._columns import OWN_CLASSES, SHAPE_CLASSES, all_bands, region_columns
-from ._firstorder import firstorder_features
+from ._features import all_bands, region_features
 from ._gather import Slab, gather_slab, join_region, label_corners, slab_boxes
-from ._glcm import glcm_features
-from ._labels import label_values, patch_grid, place_labels, read_labels
-from ._pyradiomics import borrowed_features
+from ._labels import check_region_count, label_values, patch_grid, place_labels, read_labels
 from ._volume import (
     Volume,
     arrange_axes,
@@ -26,6 +23,10 @@ from ._volume import (
 )
 from ._wavelet import band_gains, filter_banks
 
+NO_REGIONS = (
+    "the label image has none of the regions. Check that it comes from the right atlas, and "
+    "check `labels`: 'destrieux' needs FreeSurfer's aparc.a2009s+aseg.mgz."
+)
 _SPACES = (
     "They may be in different spaces: register the image to the atlas, or pass the "
     "subject's own labels."
@@ -43,7 +44,7 @@ def radiomic_features(
     *,
     atlas: dict[str, Any] | None,
     grid: int | None,
-    regions: np.ndarray,
+    regions: list[int] | None,
     ndim: int,
     bands: list[str],
     features: dict[str, list[str]],
@@ -55,67 +56,52 @@ def radiomic_features(
     voxel_size: Any,
     reorient: bool,
     n_jobs: int,
-) -> np.ndarray:
-    """Give (regions, columns of a region), with NaN for what is undefined."""
-    image, labels = _read(image_cell, labels_cell, atlas, grid, ndim, reorient)
+) -> tuple[np.ndarray, np.ndarray]:
+    """Give the labels that have voxels, and a row of features for each.
+
+    Without `regions`, every label of the subject is described.
+    """
+    image, labels = _read(image_cell, labels_cell, atlas, grid, reorient, n_jobs)
+    if count_axes(image.voxels.shape) != ndim:
+        raise ValueError(
+            f"the image is {5 - ndim}-D, but the extractor was fitted on {ndim}-D images. "
+            "Give slices and volumes an extractor each."
+        )
+    wanted = label_values(labels.voxels) if regions is None else np.sort(regions)
+    check_region_count(len(wanted))
     moments = intensity_moments(image.voxels, normalize) if normalize else None
     if voxel_size is not None:
         image = resample(image, voxel_size)
-    banks = None if bands == ["original"] else filter_banks(wavelet, ndim)
-    rows = [all_bands(ndim).index(band) for band in bands]
-    order = np.argsort(regions)
-    spacing, voxel_volume = voxel_sizes(image.affine), np.prod(voxel_sizes(image.affine))
-    out = np.full((len(regions), len(region_columns(bands, features))), np.nan)
 
-    def describe(region: int) -> None:
+    banks = None if bands == ["original"] else filter_banks(wavelet, ndim)
+    gather = partial(gather_slab, image, labels, wanted, banks)
+    slabs = _in_threads(gather, slab_boxes(image, labels, n_jobs), n_jobs)
+    sizes = sum((np.diff(slab.starts) for slab in slabs), np.zeros(len(wanted), int))
+    if grid is None or not sizes.any():
+        _check_overlap(image, labels, wanted, slabs, sizes.sum())
+
+    rows = [all_bands(ndim).index(band) for band in bands]
+    gains = band_gains(wavelet, ndim)[rows, None]
+    spacing = voxel_sizes(image.affine)
+
+    def describe(region: int) -> np.ndarray:
         voxels, values = join_region(slabs, region, rows)
         if moments:
             # The filters are linear, so normalising their output spares a copy of the image.
-            values -= moments[0] * band_gains(wavelet, ndim)[rows, None]
-            values *= normalize_scale / moments[1]
-        levels = grey_levels(values, bin_width, bin_count)
-        blocks = []
-        for feature_class, names in features.items():
-            if feature_class == "firstorder":
-                block = firstorder_features(values, levels, voxel_volume)
-            elif feature_class == "glcm":
-                block = glcm_features(voxels, levels, with_mcc="MCC" in names)
-            else:
-                block = borrowed_features(
-                    feature_class,
-                    names,
-                    voxels[-ndim:],
-                    values[:1] if feature_class in SHAPE_CLASSES.values() else values,
-                    spacing[-ndim:],
-                    **({"binWidth": bin_width} if bin_width else {"binCount": bin_count}),
-                )
-            blocks.append(block[:, picks.get(feature_class, slice(None))].ravel())
-        out[order[region]] = np.concatenate(blocks)
+            mean, deviation = moments
+            values = (values - mean * gains) * (normalize_scale / deviation)
+        return region_features(voxels, values, features, spacing, ndim, bin_width, bin_count)
 
-    picks = {
-        feature_class: np.array([known.index(name) for name in features[feature_class]])
-        for feature_class, known in OWN_CLASSES.items()
-        if feature_class in features
-    }
-    slabs = _in_threads(
-        lambda box: gather_slab(image, labels, regions[order], banks, box),
-        slab_boxes(image, labels, n_jobs),
-        n_jobs,
-    )
-    sizes = sum((np.diff(slab.starts) for slab in slabs), np.zeros(len(regions), int))
-    if grid is None or not sizes.any():
-        _check_overlap(image, labels, regions, slabs, sizes.sum())
-    _in_threads(describe, np.argsort(-sizes)[: np.count_nonzero(sizes)], n_jobs)
-    if np.isnan(out).any():
-        warn_subject(
-            "some regions are absent, or too small for some features, which are NaN. "
-            "Impute them, or leave those regions out of labels."
-        )
-    return out
+    largest_first = np.argsort(-sizes)[: np.count_nonzero(sizes)]
+    return wanted[largest_first], np.array(_in_threads(describe, largest_first, n_jobs))
 
 
 def _in_threads(function: Callable[[Any], Any], items: Any, n_jobs: int) -> list[Any]:
-    return joblib.Parallel(n_jobs, require="sharedmem")(map(joblib.delayed(function), items))
+    if n_jobs == 1:
+        return [function(item) for item in items]
+    # joblib looks for finished work every 10 ms, which would be a tenth of a subject's time.
+    with ThreadPoolExecutor(n_jobs) as pool:
+        return list(pool.map(function, items))
 
 
 def _read(
@@ -123,19 +109,15 @@ def _read(
     labels_cell: Any,
     atlas: dict[str, Any] | None,
     grid: int | None,
-    ndim: int,
     reorient: bool,
+    n_jobs: int,
 ) -> tuple[Volume, Volume]:
-    image = read_volume(image_cell)
-    if count_axes(image.voxels.shape) != ndim:
-        raise ValueError(
-            f"the image has shape {image.voxels.shape}, but the extractor was fitted on "
-            f"{ndim}-D images. Give slices and volumes an extractor each."
-        )
     if grid is not None:
-        image = arrange_axes(image, reorient)
+        image = arrange_axes(read_volume(image_cell), reorient)
         return image, patch_grid(image, grid)
-    image, labels = place_labels(atlas or read_labels(labels_cell), image, has_affine(image_cell))
+    readers = [lambda: read_volume(image_cell), lambda: atlas or read_labels(labels_cell)]
+    image, stored_labels = _in_threads(operator.call, readers, n_jobs)
+    image, labels = place_labels(stored_labels, image, has_affine(image_cell))
     return arrange_axes(image, reorient), labels
 
 
@@ -145,10 +127,7 @@ def _check_overlap(
     """Refuse labels that mostly miss the image, or mostly lie on its empty background."""
     if not n_voxels:
         if not np.isin(regions, label_values(labels.voxels)).any():
-            raise ValueError(
-                "the label image has none of the regions. Check `labels`; for 'destrieux', "
-                "the file is FreeSurfer's aparc.a2009s+aseg.mgz."
-            )
+            raise ValueError(NO_REGIONS)
         raise ValueError(f"no region has a voxel in the image. {_SPACES}")
 
     corners = label_corners(image, labels)

@@ -98,14 +98,21 @@ def resample(volume: Volume, voxel_size: Any) -> Volume:
     voxels = np.where(lost, 0, volume.voxels)
     # Shrinking axes go first, so that no stage is larger than the input or the output.
     for axis in sorted(np.flatnonzero(steps != 1), key=lambda axis: -steps[axis]):
-        last = shape[axis] - 1
         centres = (np.arange(new_shape[axis]) + 0.5) * steps[axis] - 0.5
-        # Zero end slopes and reflected positions make the mirror boundary that ITK uses.
-        spline = make_interp_spline(np.arange(last + 1), voxels, axis=axis, bc_type="clamped")
-        voxels = spline(last - np.abs(last - np.abs(centres)))
+        voxels = _interpolate(voxels, centres, axis)
         lost = lost.take(np.floor(centres + 0.5).astype(int), axis, mode="clip")
     voxels[lost] = np.nan
     return Volume(voxels, volume.affine @ cell_scaling(steps))
+
+
+def _interpolate(voxels: np.ndarray, positions: np.ndarray, axis: int) -> np.ndarray:
+    size = voxels.shape[axis]
+    if voxels.size > 8 * size**2:  # So many lines are quicker as one matrix product.
+        weights = _interpolate(np.eye(size), positions, axis=0)
+        return np.moveaxis(np.tensordot(weights, voxels, (1, axis)), 0, axis)
+    # Zero end slopes and reflected positions make the mirror boundary that ITK uses.
+    spline = make_interp_spline(np.arange(size), voxels, axis=axis, bc_type="clamped")
+    return spline(size - 1 - np.abs(size - 1 - np.abs(positions)))
 
 
 def cell_scaling(steps: np.ndarray) -> np.ndarray:

@@ -5,7 +5,8 @@ from itertools import product
 
 import numpy as np
 import pywt
-from numba import njit
+
+from .._base.compiled import kernel
 
 
 def wavelet_bands(ndim: int) -> list[str]:
@@ -43,7 +44,7 @@ def with_margins(
     return np.array(image, dtype=np.float64, order="C")
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _convolve(signal: np.ndarray, taps: np.ndarray, step: int, out: np.ndarray) -> None:
     """Filter a flat array along the axis whose samples lie `step` apart."""
     for i in range(len(out)):
@@ -54,7 +55,7 @@ def _convolve(signal: np.ndarray, taps: np.ndarray, step: int, out: np.ndarray) 
             out[i] += tap * shifted[i]
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def filter_voxels(
     block: np.ndarray, banks: tuple[np.ndarray, ...], slots: np.ndarray, values: np.ndarray
 ) -> None:

@@ -133,6 +133,8 @@ def test_labels_in_another_space(voxels, labels, shift, cause):
 def test_no_region_survives(voxels, labels):
     with pytest.raises(ValueError, match=r"'sub-07'.*none of the regions.*aparc.a2009s"):
         extract(nifti(voxels), nifti(labels), labels="destrieux")
+    with pytest.raises(ValueError, match=r"Subject 0.*none of the regions"):
+        RadiomicsExtractor().fit([(voxels, labels)]).transform([(voxels, 100 * labels)])
     with pytest.raises(ValueError, match=r"'sub-07'.*label image is empty"):
         extract(nifti(voxels), nifti(0 * labels))
     with pytest.raises(ValueError, match=r"'sub-07'.*no region has a voxel"):
@@ -170,7 +172,7 @@ def test_absent_and_tiny_regions_are_nan_with_one_warning(clean, voxels, labels)
     tiny[8, 4, 4], tiny[8, 10, 4:6], tiny[10, 10, 10] = 2, 30, 99
     extractor = RadiomicsExtractor().set_output(transform="pandas")
     extractor.fit([(voxels, without), (voxels, labels)])
-    with pytest.warns(UserWarning, match="2 of 3 subjects.*absent") as caught:
+    with pytest.warns(UserWarning, match="2 of 3 subjects.*regions 2, 30 are absent") as caught:
         table = extractor.transform([(voxels, labels), (voxels, without), (voxels, tiny)])
     assert len(caught) == 1
     assert list(table.columns) == list(clean.index)
@@ -266,6 +268,14 @@ def test_the_cache_reads_no_voxels_and_is_never_stale(voxels, labels, tmp_path, 
     nib.save(nifti(2 * voxels), X[0][0])
     np.testing.assert_allclose(extractor.transform(X), 2 * first)
     assert not np.allclose(extractor.set_params(wavelet="haar").fit_transform(X), 2 * first)
+
+
+def test_folds_that_find_other_labels_share_the_cache(voxels, labels, tmp_path):
+    X = [(voxels, labels), (voxels, np.where(labels == 2, 0, labels))]
+    extractor = RadiomicsExtractor(features="Mean", memory=tmp_path)
+    assert extractor.fit(X[:1]).transform(X[:1]).shape == (1, 24)
+    assert extractor.fit(X[1:]).transform(X[:1]).shape == (1, 16)
+    assert len(list(tmp_path.rglob("radiomic_features/*"))) == 1
 
 
 def test_a_saved_model_holds_its_atlas(clean, voxels, labels, tmp_path):

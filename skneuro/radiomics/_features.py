@@ -1,12 +1,15 @@
-"""Which bands and features were asked for, and the names of their columns."""
+"""One region's features: choosing, naming and computing them."""
 
 from collections.abc import Iterable
 from typing import Any
 
+import numpy as np
+
 from .._base.messages import quote, shortlist
-from ._firstorder import FIRSTORDER
-from ._glcm import GLCM
-from ._pyradiomics import BORROWED_CLASSES, borrowed_names
+from ._bins import grey_levels
+from ._firstorder import FIRSTORDER, firstorder_features
+from ._glcm import GLCM, glcm_features
+from ._pyradiomics import BORROWED_CLASSES, borrowed_features, borrowed_names
 from ._wavelet import wavelet_bands
 
 OWN_CLASSES = {"firstorder": FIRSTORDER, "glcm": GLCM}
@@ -65,6 +68,38 @@ def region_columns(bands: list[str], features: dict[str, list[str]]) -> list[str
         for band in (["original"] if feature_class in SHAPE_CLASSES.values() else bands)
         for name in names
     ]
+
+
+def region_features(
+    voxels: np.ndarray,
+    values: np.ndarray,
+    features: dict[str, list[str]],
+    spacing: np.ndarray,
+    ndim: int,
+    bin_width: float | None,
+    bin_count: int,
+) -> np.ndarray:
+    """Compute `region_columns` from a region's (3, n) indices and (bands, n) values."""
+    levels = grey_levels(values, bin_width, bin_count)
+    blocks = []
+    for feature_class, names in features.items():
+        if feature_class == "firstorder":
+            block = firstorder_features(values, levels, spacing.prod())
+        elif feature_class == "glcm":
+            block = glcm_features(voxels, levels, with_mcc="MCC" in names)
+        else:
+            block = borrowed_features(
+                feature_class,
+                names,
+                voxels[-ndim:],
+                values[:1] if feature_class in SHAPE_CLASSES.values() else values,
+                spacing[-ndim:],
+                **({"binWidth": bin_width} if bin_width else {"binCount": bin_count}),
+            )
+        if known := OWN_CLASSES.get(feature_class):
+            block = block.take([known.index(name) for name in names], axis=1)
+        blocks.append(block)
+    return np.concatenate(blocks, axis=None)
 
 
 def _words(value: str | Iterable[str], parameter: str) -> list[str]:
