@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..metrics._comparison import Comparison, corrected_ttest, delong_test
+from ..metrics._comparison import Comparison, corrected_ttest, delong_test, two_sided
 from ._cohort import Cohort
 from ._folds import Folds
 from ._scoring import Scoring
@@ -38,7 +38,10 @@ def _tests(
         is_positive = first.truth == cohort.positive
         if all(len(set(first.people[side])) > 1 for side in (is_positive, ~is_positive)):
             scores = (np.nan_to_num(each.scores[:, cohort.positive]) for each in (first, second))
-            yield "auc", "DeLong", delong_test(is_positive, *scores, groups=first.people)
+            plain = delong_test(is_positive, *scores, groups=first.people)
+            variance = plain.standard_error**2 * first.inflation
+            yield "auc", "corrected DeLong", two_sided(plain.difference, variance, np.inf)
+            yield "auc", "DeLong", plain
 
 
 def _holm(pvalues: pd.Series) -> pd.Series:

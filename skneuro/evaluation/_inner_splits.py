@@ -12,6 +12,7 @@ from sklearn.utils import get_tags
 
 from .._base.messages import quote, shortlist
 from ..inspection._steps import branches, chain, is_estimator, nested
+from ..svm import MultiKernelSVM
 from ._cohort import Cohort
 from ._findings import Finding
 from ._fitting import lacks_splitter
@@ -84,10 +85,8 @@ def _is_supervised(step: Any) -> bool:
 
 
 def _tunes_itself(step: Any) -> bool:
-    if hasattr(step, "kernel") and hasattr(step, "weights") and not hasattr(step, "Cs"):
-        return isinstance(step.weights, str) and step.weights == "cv"
-    if hasattr(step, "early_stopping") and is_classifier(step):
-        return step.early_stopping is True
+    if isinstance(step, MultiKernelSVM):
+        return step.weights == "cv"
     return hasattr(step, "cv") and not isinstance(step, TargetEncoder)
 
 

@@ -14,7 +14,9 @@ def feature_importance(fitted: Any, model: str | None = None) -> pd.DataFrame:
     """Return how often each feature reaches the classifier, and how much it weighs there.
 
     Names are followed through selectors, scalers and views, and weights back
-    through a final PCA. A feature weighs 0 in the folds that dropped it.
+    through a final PCA. A feature weighs 0 in the folds that dropped it. Weights are
+    in the units that the classifier works in: after any scaler, and after a
+    multi-kernel SVM's own scaling.
 
     Parameters
     ----------

@@ -34,9 +34,14 @@ def used_features(model: Any) -> pd.DataFrame:
         index=pd.Index(_names_into(classifier, steps), name="feature"),
     )
     support = getattr(classifier, "support_", None)
-    if isinstance(support, dict):  # it selects within each view
-        table = table.iloc[np.unique(np.concatenate(list(support.values())))]
-    return table
+    if not isinstance(support, dict):
+        return table
+    # A multi-kernel SVM selects and scales each view. Weights in scaled units can be compared.
+    scales = pd.concat(
+        pd.Series(classifier.scalings_[view]["scale"], kept) for view, kept in support.items()
+    )
+    scales = scales[np.isfinite(scales) & ~scales.index.duplicated()]
+    return table.iloc[scales.index].mul(scales.to_numpy(), axis=0)
 
 
 def split_names(features: pd.Index) -> pd.DataFrame:
@@ -76,7 +81,9 @@ def _weights(classifier: Any) -> np.ndarray:
 
 def _names_into(step: Any, before: list[Any]) -> Any:
     """Name the columns that a step receives, asking the steps before it if it saw no names."""
-    if hasattr(step, "feature_names_in_"):
+    # A step that got a bare array and gave a table has made its names up: x0, x1, ...
+    made_up = len(before) > 1 and not hasattr(before[-1], "feature_names_in_")
+    if hasattr(step, "feature_names_in_") and not made_up:
         return step.feature_names_in_
     if not before:
         return [f"x{i}" for i in range(step.n_features_in_)]

@@ -90,7 +90,10 @@ def confusion_measures(counts: np.ndarray, positive: int | None) -> dict[str, np
             "precision": np.nan_to_num(hits / calls),
             "f1": 2 * hits / (members + calls),
         }
-    overall = {"accuracy": (hits / total).sum(axis=-1), "balanced_accuracy": recall.mean(axis=-1)}
+    overall = {
+        "accuracy": hits.sum(axis=-1) / total[..., 0],
+        "balanced_accuracy": recall.mean(axis=-1),
+    }
     return overall | {
         name: values.mean(axis=-1) if positive is None else values[..., positive]
         for name, values in by_class.items()

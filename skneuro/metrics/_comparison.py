@@ -71,7 +71,7 @@ def delong_test(
         if n_people < 2:
             raise ValueError("DeLong's test needs at least two subjects in each class.")
         shares[side] = (gaps[side] - difference) / side.sum() * np.sqrt(n_people / (n_people - 1))
-    return _two_sided(difference, np.sum(np.bincount(people, shares) ** 2), np.inf)
+    return two_sided(difference, np.sum(np.bincount(people, shares) ** 2), np.inf)
 
 
 def corrected_ttest(scores_a: Any, scores_b: Any, n_train: float, n_test: float) -> Comparison:
@@ -105,7 +105,7 @@ def corrected_ttest(scores_a: Any, scores_b: Any, n_train: float, n_test: float)
     if not (n_train > 0 and n_test > 0):
         raise ValueError(f"n_train and n_test must be positive, not {n_train} and {n_test}.")
     variance = gaps.var(ddof=1) * (1 / len(gaps) + n_test / n_train)
-    return _two_sided(gaps.mean(), variance, len(gaps) - 1)
+    return two_sided(gaps.mean(), variance, len(gaps) - 1)
 
 
 def placements(is_positive: np.ndarray, scores: np.ndarray, parts: Any = 0) -> np.ndarray:
@@ -137,7 +137,8 @@ def _paired(*both: Any) -> list[np.ndarray]:
     ]
 
 
-def _two_sided(difference: float, variance: float, degrees_of_freedom: float) -> Comparison:
+def two_sided(difference: float, variance: float, degrees_of_freedom: float) -> Comparison:
+    """Run a t test, or with infinite degrees of freedom a z test."""
     error = np.sqrt(variance)
     with np.errstate(divide="ignore"):
         statistic = difference / error if abs(difference) > 1e-14 else 0.0
