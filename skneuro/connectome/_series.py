@@ -1,6 +1,5 @@
 """Read one subject's regional time series from an array or a file."""
 
-import io
 import random
 import threading
 from pathlib import Path
@@ -13,6 +12,8 @@ import pandas as pd
 from skneuro._base.cells import cell_path, is_image
 from skneuro._base.fingerprint import fingerprint
 from skneuro._base.limits import check_limit
+
+from ._series_text import parse_series
 
 MAX_REGIONS = 5_000
 MAX_FILE_BYTES = 2**30
@@ -70,56 +71,9 @@ def read_series(cell: Any) -> Series:
     lock=threading.Lock(),
 )
 def _parse_text(path: Path) -> Series:
-    lines = [line for line in path.read_text("utf-8-sig").splitlines() if line.strip(" ")]
-    rows = [line for line in lines if not line.startswith("#")]
-    if len(rows) < 2:
-        raise ValueError("the file holds no series. Write one row of numbers for each volume.")
-    separator = next((mark for mark in "\t;," if mark in rows[-1]), None)
-
-    def fields(line: str) -> list[str]:
-        return [field.strip(' "#') for field in line.lstrip("# ").split(separator)]
-
-    header = None
-    if _is_header(fields(rows[0]), fields(rows[1])):
-        header = fields(rows.pop(0))
-    elif lines[0].startswith("#"):
-        header = fields(lines[lines.index(rows[0]) - 1])
-
     try:
-        values = pd.read_csv(
-            io.StringIO("\n".join(rows)),
-            sep=separator or r"\s+",
-            decimal="," if separator != "," and "," in rows[-1] else ".",
-            header=None,
-            skipinitialspace=True,
-            dtype=np.float64,
-        ).to_numpy()
-    except ValueError as error:
-        raise ValueError(
-            f"the file is not a table of numbers ({str(error).strip()}). Give each volume one row "
-            "and each region one column."
-        ) from error
-    if len(fields(rows[-1])) < values.shape[1]:
-        raise ValueError("the last row is cut short. Copy or download the file again.")
-    if header and not header[0]:  # the row numbers that pandas and R write
-        header, values = header[1:], values[:, 1:]
-    values = np.ascontiguousarray(values)
+        values, names = parse_series(path.read_text("utf-8-sig"))
+    except UnicodeError as error:
+        raise ValueError("the file is not UTF-8 text. Save it as that, or as .npy.") from error
     values.flags.writeable = False
-    return values, header if header and len(header) == values.shape[1] else None
-
-
-def _is_header(first: list[str], second: list[str]) -> bool:
-    """Tell a row of names, or of rising atlas labels, from a row of samples."""
-    labels = [field for field in first if field]
-    if all(label.isdigit() for label in labels):
-        rising = len(labels) > 1 and bool((np.diff([int(label) for label in labels]) > 0).all())
-        return rising and not all(field.lstrip("-").isdigit() for field in second)
-    return not any(_is_sample(label) for label in labels)
-
-
-def _is_sample(field: str) -> bool:
-    try:
-        float(field.replace(",", "."))
-    except ValueError:
-        return field.lower() in {"n/a", "na"}
-    return True
+    return values, names
