@@ -11,7 +11,13 @@ from sklearn.utils.validation import check_is_fitted
 from skneuro._base.cells import describe, object_column
 from skneuro._base.extractor import Extractor, validate_table
 from skneuro._base.limits import check_limit
-from skneuro._base.sklearn_private import Interval, StrOptions, check_feature_names_in, fit_context
+from skneuro._base.sklearn_private import (
+    Interval,
+    StrOptions,
+    check_feature_names_in,
+    fit_context,
+    threadpool_controller,
+)
 from skneuro._base.subject_map import warn_subject
 
 from ._correlation import standardise
@@ -39,7 +45,8 @@ class Connectome(Extractor):
     fisher_z : bool, default=False
         Whether to take the arctanh of Pearson and partial correlations.
     shrinkage : float or "ledoit_wolf", default=0.5
-        The s in (1 - s) R + s I, from which partial and tangent start.
+        The s in (1 - s) R + s I, from which partial and tangent start. From 0.25 up,
+        tangents are computed in single precision, which is good to about 1e-6.
     reference : {"arithmetic", "geometric"}, default="arithmetic"
         The mean at which the tangent space touches. Geometric, with Ledoit-Wolf
         shrinkage, is nilearn's form and takes about ten times as long.
@@ -223,10 +230,13 @@ class Connectome(Extractor):
                 "varies": object_column(varies.values()),
             }
         )
-        params = {"whitening": inverse_sqrt(self.reference_)}
-        tangents = self._map(_tangent_edges, table, params, memory=None)
-        for row, values in zip(varies, tangents, strict=True):
-            edges[row] = values
+        well_conditioned = not isinstance(self.shrinkage, str) and self.shrinkage >= 0.25
+        whitening = inverse_sqrt(self.reference_).astype(np.float32 if well_conditioned else float)
+        # Threads gain nothing at these sizes, and would make the rounding depend on n_jobs.
+        with threadpool_controller().limit(limits=1, user_api="blas"):
+            tangents = self._map(_tangent_edges, table, {"whitening": whitening}, memory=None)
+            for row, values in zip(varies, tangents, strict=True):
+                edges[row] = values
         return edges
 
 

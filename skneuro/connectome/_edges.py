@@ -73,4 +73,6 @@ def edges_to_matrices(edges: Any, n_regions: int, directed: bool = False) -> np.
     matrices = np.zeros((*edges.shape[:-1], n_regions, n_regions))
     for index in np.ndindex(edges.shape[:-1]):
         matrices[index][mask] = edges[index]
-    return matrices if directed else matrices + matrices.swapaxes(-1, -2)
+        if not directed:
+            matrices[index].T[mask] = edges[index]
+    return matrices

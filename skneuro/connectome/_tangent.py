@@ -9,8 +9,16 @@ def apply_to_eigenvalues(
     function: Callable[[np.ndarray], np.ndarray], matrix: np.ndarray
 ) -> np.ndarray:
     """Return V f(L) V' for a symmetric matrix V L V'."""
-    values, vectors = np.linalg.eigh(matrix)
-    return (vectors * function(values)) @ vectors.T
+    from ._eigh import eigh  # numba is slow to import
+
+    values, vectors = eigh(matrix)
+    values = function(values)
+    # With the least value set aside this is B B', which BLAS does in half the time.
+    least = values.min()
+    vectors *= np.sqrt(values - least)
+    result = vectors @ vectors.T
+    result.flat[:: len(result) + 1] += least
+    return result
 
 
 def inverse_sqrt(matrix: np.ndarray) -> np.ndarray:
@@ -19,14 +27,18 @@ def inverse_sqrt(matrix: np.ndarray) -> np.ndarray:
 
 
 def tangent(matrix: np.ndarray, whitening: np.ndarray) -> np.ndarray:
-    """Return logm(W C W'), the direction from the reference to C (Varoquaux et al. 2010)."""
+    """Return logm(W C W'), the direction from the reference to C (Varoquaux et al. 2010).
+
+    The work is done in the precision of ``whitening``.
+    """
+    matrix = matrix.astype(whitening.dtype, copy=False)
     return apply_to_eigenvalues(_floored_log, whitening @ matrix @ whitening.T)
 
 
 def geometric_mean(
     matrices: Callable[[], Iterable[np.ndarray]],
     start: np.ndarray,
-    tol: float = 1e-8,
+    tol: float = 1e-6,
     max_iter: int = 50,
 ) -> np.ndarray:
     """Return the point at which the tangents of ``matrices()`` average to zero.

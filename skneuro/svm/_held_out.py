@@ -11,16 +11,22 @@ from scipy import optimize, special, stats
 
 from skneuro._base.sklearn_private import ovr_decision_function
 
+CHANCE_Z = 2.5  # above the usual 1.96, as overlapping training sets widen the null
+
 
 def weights_from_evidence(decisions: np.ndarray, signs: np.ndarray) -> np.ndarray:
-    """Weigh each kernel by 1 + softplus(z)^2, with z the Mann-Whitney statistic of its decisions.
+    """Weigh each kernel by a floor, plus what its z^2 has beyond the reach of chance.
 
-    z^2 grows with a kernel's signal and with the cohort, and is about 1 for noise.
-    So weak evidence leaves the weights near uniform, and strong evidence starves noise.
+    z is the Mann-Whitney statistic of the kernel's own held-out decisions. Weak evidence leaves
+    the weights near uniform, and strong evidence starves the rest. The floor runs from 1 down
+    to 1/2 for a kernel whose margins vanish on held-out subjects: it only memorises, and so
+    would absorb labels that the others should learn from.
     """
     auc, n_first, n_second = _pairwise_auc(decisions, signs)
     z = (auc - 0.5) * np.sqrt(12 * n_first * n_second / (n_first + n_second + 1))
-    evidence = 1 + (np.logaddexp(0, z) ** 2).mean(axis=-1)
+    spread = decisions.std(axis=1).mean(axis=-1) + 1e-9
+    floor = (1 + spread / spread.max()) / 2
+    evidence = floor + (np.maximum(z, CHANCE_Z) ** 2 - CHANCE_Z**2).mean(axis=-1)
     return evidence / evidence.sum()
 
 

@@ -44,12 +44,13 @@ def test_nilearn_form(cohort, kind, theirs):
     np.testing.assert_allclose(ours.transform(cohort), expected[:, *UPPER], atol=1e-5)
 
 
-def test_default_tangent_uses_the_training_mean(cohort):
-    shrunk = [(np.corrcoef(series.T) + np.eye(N_REGIONS)) / 2 for series in cohort]
+@pytest.mark.parametrize(("s", "error"), [(0.1, 1e-10), (0.25, 2e-6), (0.5, 2e-6)])
+def test_tangent_uses_the_training_mean(cohort, s, error):
+    shrunk = [(1 - s) * np.corrcoef(series.T) + s * np.eye(N_REGIONS) for series in cohort]
     whitening = linalg.inv(linalg.sqrtm(np.mean(shrunk[:4], axis=0)))
     expected = [linalg.logm(whitening @ matrix @ whitening)[UPPER] for matrix in shrunk[4:]]
-    edges = Connectome("tangent").fit(cohort[:4]).transform(cohort[4:])
-    np.testing.assert_allclose(edges, expected, atol=1e-10)
+    edges = Connectome("tangent", shrinkage=s).fit(cohort[:4]).transform(cohort[4:])
+    np.testing.assert_allclose(edges, expected, atol=error)
 
 
 @pytest.mark.parametrize(
