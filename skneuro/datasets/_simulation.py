@@ -11,7 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from sklearn.utils import Bunch
 
-from .._base.sklearn_private import Interval, validate_params
+from skneuro._base.sklearn_private import Interval, validate_params
 from ._simulated_series import Floats, choose_edges, simulate_series, site_loadings
 
 N_PLANTED_EDGES = 10
