@@ -11,11 +11,12 @@ import pandas as pd
 
 from .._base.messages import quote, shortlist
 from .._base.sklearn_private import StrOptions, validate_params
-from ._bids_files import Run, Sidecars, index_derivatives
+from ._bids_files import BidsFile, Run, index_derivatives
 from ._bids_selection import SCANS, assign_files, choose_columns, list_runs
 from ._cohort import add_columns, check_has_ids
 from ._ids import id_key, match_ids
 from ._roster import ON_MISSING, Roster, split_target
+from ._sidecars import Sidecars
 from ._tables import FilePath, find_column, read_table
 
 PERSON = "participant_id"
@@ -109,12 +110,11 @@ def read_bids(
     roster = Roster(on_missing)
     runs, X = _join_participants(list_runs(columns), participants, roster)
     X = _add_sessions(X, runs, root)
-    sidecars = Sidecars(root)
     for name, candidates in columns.items():
         files = assign_files(runs, candidates, filters)
         cells: dict[str, Any] = {name: [str(file.path) if file else np.nan for file in files]}
         if name == "bold":
-            cells["t_r"] = [sidecars.repetition_time(file) if file else np.nan for file in files]
+            cells["t_r"] = _repetition_times(files, root)
         X = add_columns(X, pd.DataFrame(cells, index=X.index), "the derivatives folder")
         roster.lack(X.index[X[name].isna()], f"no {name} file")
 
@@ -129,6 +129,13 @@ def read_bids(
             stacklevel=3,
         )
     return (X, None) if target is None else split_target(X, target)
+
+
+def _repetition_times(runs: list[BidsFile | None], root: Path) -> list[Any]:
+    """Return each run's TR from the derivatives' sidecars, or else the raw data's, or NaN."""
+    sidecars = Sidecars()
+    found = (run and sidecars.repetition_time(run.path, run.root, root) for run in runs)
+    return [value[0] if value else np.nan for value in found]
 
 
 def _join_participants(

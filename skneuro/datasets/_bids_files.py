@@ -1,8 +1,6 @@
-"""Index the files of BIDS derivatives and their sidecars."""
+"""Index the files of BIDS derivatives."""
 
-import functools
 import itertools
-import json
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -84,36 +82,6 @@ def _index_pipeline(root: Path) -> Iterator[BidsFile]:
         wanted = {"tsv"} if kind in {"series", "confounds"} else {"nii", "nii.gz"}
         if kind and extension in wanted:
             yield BidsFile(path, root, kind, entities)
-
-
-class Sidecars:
-    """The JSON files of BOLD runs, which a run inherits from the folders above it."""
-
-    def __init__(self, dataset: Path) -> None:
-        self.dataset = dataset
-        self._list = functools.cache(self._list_folder)
-
-    def repetition_time(self, bold: BidsFile) -> float:
-        """Return the nearest sidecar's TR, from the derivatives or else the raw data, or NaN."""
-        inside = bold.path.relative_to(bold.root).parents
-        for folder in (root / part for root in (bold.root, self.dataset) for part in inside):
-            for entities, path in self._list(folder):
-                if entities.items() <= bold.entities.items():
-                    try:
-                        return float(json.loads(path.read_bytes())["RepetitionTime"])
-                    except KeyError:
-                        continue
-                    except (ValueError, TypeError) as error:
-                        raise ValueError(
-                            f"{path} is not JSON with a RepetitionTime in seconds ({error}). "
-                            "Correct it."
-                        ) from error
-        return float("nan")
-
-    @staticmethod
-    def _list_folder(folder: Path) -> list[tuple[dict[str, str], Path]]:
-        paths = [path for path in folder.glob("*bold.json") if not path.name.startswith(".")]
-        return sorted(((_parse(path)[0], path) for path in paths), key=lambda pair: -len(pair[0]))
 
 
 def _parse(path: Path) -> tuple[dict[str, str], str, str]:

@@ -3,16 +3,22 @@
 import warnings
 from collections.abc import Hashable
 from numbers import Integral
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from .._base.limits import check_limit
 from .._base.messages import quote, shortlist
-from .._base.sklearn_private import fit_context
 from .._base.views import resolve_views
-from ._covariates import COLUMNS_CONSTRAINT, Adjuster, Table, find_columns, get_column
+from ._covariates import (
+    COLUMNS_CONSTRAINT,
+    Adjuster,
+    Table,
+    category_codes,
+    find_columns,
+    get_column,
+)
 from ._site_model import SiteModel, column_blocks, fit_site_model, shrink_site_effects
 
 MAX_SITES = 1000
@@ -92,31 +98,17 @@ class ComBat(Adjuster):
         self.mean_only = mean_only
         self.reference_site = reference_site
 
-    @fit_context(prefer_skip_nested_validation=True)
-    def fit(self, X: Any, y: Any = None) -> Self:
-        """Estimate the sites' and the covariates' effects.
-
-        Parameters
-        ----------
-        X : DataFrame or array of shape (n_subjects, n_columns)
-            The features, the site and the covariates.
-        y : array-like of shape (n_subjects,), default=None
-            Used only to refuse a covariate that is the target.
-
-        Returns
-        -------
-        self
-        """
-        X = self._check_table(X, reset=True)
+    def _fit(self, X: Table, y: Any) -> tuple[np.ndarray, np.ndarray]:
         site = find_columns(X, self.site, "site")
         if len(site) > 1:
             raise ValueError(f"site={quote(self.site)} is a view of several columns. Name one.")
         (self.site_column_,) = site
         covariates = find_columns(X, self.covariates, "covariates")
         self._fit_columns(X, y, [column for column in covariates if column not in site], site)
-        features = self._features(X)
+        features, design = self._features(X), self._design(X)
 
-        sizes = get_column(X, self.site_column_).value_counts()
+        column = get_column(X, self.site_column_)
+        sizes = column.value_counts()
         self.sites_ = np.array(sorted(sizes.index[sizes > 1].tolist(), key=str), dtype=object)
         check_limit(len(self.sites_), MAX_SITES, "sites", "Check that site names the right column.")
         if self.reference_site is not None and self.reference_site not in self.sites_.tolist():
@@ -124,34 +116,24 @@ class ComBat(Adjuster):
                 f"reference_site={quote(self.reference_site)} has fewer than two training "
                 f"subjects. Choose one of {shortlist(map(quote, self.sites_))}."
             )
-        model = fit_site_model(features, self._design(X), self._site_codes(X), len(self.sites_))
+        model = fit_site_model(
+            features, design, category_codes(column, self.sites_), len(self.sites_)
+        )
         named = isinstance(X, pd.DataFrame)
         views = resolve_views(X.iloc[:0, self.feature_columns_] if named else features)
         self._fit_site_effects(model, list(views.values()))
-        return self
+        return features, design
 
-    def transform(self, X: Any) -> np.ndarray:
-        """Remove the sites' effects, from each subject on its own.
-
-        Parameters
-        ----------
-        X : DataFrame or array of shape (n_subjects, n_columns)
-            The same columns as in ``fit``.
-
-        Returns
-        -------
-        ndarray of shape (n_subjects, n_features_out)
-            The features alone.
-        """
-        X = self._check_table(X, reset=False)
-        features, design, sites = self._features(X), self._design(X), self._site_codes(X)
+    def _adjust(self, X: Table, features: np.ndarray, design: np.ndarray) -> np.ndarray:
+        column = get_column(X, self.site_column_)
+        sites = category_codes(column, self.sites_)
         if (sites < 0).any():
-            unknown = get_column(X, self.site_column_)[sites < 0]
+            unknown = column[sites < 0]
             warnings.warn(
                 f"ComBat leaves subjects {shortlist(map(quote, unknown.index), 5)} unchanged, as "
                 "it was fitted on fewer than two subjects of their site: "
                 f"{shortlist(map(quote, unknown.unique().tolist()))}.",
-                stacklevel=3,
+                stacklevel=4,
             )
         # Written as a change to x, which is exactly 0 for a constant or an unknown site (-1).
         gain = np.pad(1 / self.scale_ - 1, ((0, 1), (0, 0)))
@@ -164,10 +146,6 @@ class ComBat(Adjuster):
             change -= offset[sites, block]
             adjusted[:, block] = np.add(values, change, out=values)
         return adjusted
-
-    def _site_codes(self, X: Table) -> np.ndarray:
-        column = get_column(X, self.site_column_).astype(object)
-        return pd.Index(self.sites_, dtype=object).get_indexer(column)
 
     def _fit_site_effects(self, model: SiteModel, views: list[np.ndarray]) -> None:
         is_reference = np.array([site == self.reference_site for site in self.sites_], dtype=bool)

@@ -1,11 +1,10 @@
 """Regress confounds out of features."""
 
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
-from .._base.sklearn_private import fit_context
-from ._covariates import COLUMNS_CONSTRAINT, Adjuster, find_columns
+from ._covariates import COLUMNS_CONSTRAINT, Adjuster, Table, find_columns
 from ._site_model import column_blocks, fit_site_model
 
 
@@ -46,43 +45,15 @@ class ConfoundRegressor(Adjuster):
     def __init__(self, confounds: Any = "confounds") -> None:
         self.confounds = confounds
 
-    @fit_context(prefer_skip_nested_validation=True)
-    def fit(self, X: Any, y: Any = None) -> Self:
-        """Estimate the effect of the confounds on each feature.
-
-        Parameters
-        ----------
-        X : DataFrame or array of shape (n_subjects, n_columns)
-            The features and the confounds.
-        y : array-like of shape (n_subjects,), default=None
-            Used only to refuse a confound that is the target.
-
-        Returns
-        -------
-        self
-        """
-        X = self._check_table(X, reset=True)
+    def _fit(self, X: Table, y: Any) -> tuple[np.ndarray, np.ndarray]:
         self._fit_columns(X, y, find_columns(X, self.confounds, "confounds"), [])
-        one_site = np.zeros(len(X), int)
-        self.coef_ = fit_site_model(self._features(X), self._design(X), one_site, 1).coef
-        return self
-
-    def transform(self, X: Any) -> np.ndarray:
-        """Remove the confounds' effect.
-
-        Parameters
-        ----------
-        X : DataFrame or array of shape (n_subjects, n_columns)
-            The same columns as in ``fit``.
-
-        Returns
-        -------
-        ndarray of shape (n_subjects, n_features_out)
-            The features alone.
-        """
-        X = self._check_table(X, reset=False)
         features, design = self._features(X), self._design(X)
+        self.coef_ = fit_site_model(features, design, np.zeros(len(X), int), n_sites=1).coef
+        return features, design
+
+    def _adjust(self, X: Table, features: np.ndarray, design: np.ndarray) -> np.ndarray:
         adjusted = np.empty_like(features)
         for block in column_blocks(*features.shape):
-            adjusted[:, block] = features[:, block] - design @ self.coef_[:, block]
+            effect = np.matmul(design, self.coef_[:, block], out=adjusted[:, block])
+            np.subtract(features[:, block], effect, out=effect)
         return adjusted

@@ -1,7 +1,9 @@
 """Tables that hold covariates beside the features to be adjusted for them."""
 
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from numbers import Integral
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -12,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 from .._base.estimator import Estimator
 from .._base.limits import check_limit
 from .._base.messages import quote, shortlist
-from .._base.sklearn_private import check_feature_names_in
+from .._base.sklearn_private import check_feature_names_in, fit_context
 from .._base.validation import as_numbers, check_columns
 from .._base.views import SEPARATOR
 
@@ -22,8 +24,56 @@ MAX_TERMS = 1000
 Table = pd.DataFrame | np.ndarray
 
 
-class Adjuster(TransformerMixin, Estimator):
+class Adjuster(TransformerMixin, Estimator, ABC):
     """A transformer that reads some columns as covariates, and returns the others adjusted."""
+
+    @fit_context(prefer_skip_nested_validation=True)
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Estimate the effects on each feature.
+
+        Parameters
+        ----------
+        X : DataFrame or array of shape (n_subjects, n_columns)
+            The features, and the columns that the parameters name.
+        y : array-like of shape (n_subjects,), default=None
+            Used only to refuse a covariate that is the target.
+
+        Returns
+        -------
+        self
+        """
+        self._fit(self._check_table(X, reset=True), y)
+        return self
+
+    def transform(self, X: Any) -> np.ndarray:
+        """Adjust the features, of each subject on its own.
+
+        Parameters
+        ----------
+        X : DataFrame or array of shape (n_subjects, n_columns)
+            The same columns as in ``fit``.
+
+        Returns
+        -------
+        ndarray of shape (n_subjects, n_features_out)
+            The features alone.
+        """
+        X = self._check_table(X, reset=False)
+        return self._adjust(X, self._features(X), self._design(X))
+
+    @fit_context(prefer_skip_nested_validation=True)
+    def fit_transform(self, X: Any, y: Any = None) -> np.ndarray:
+        """Fit and transform, reading the table once."""
+        X = self._check_table(X, reset=True)
+        return self._adjust(X, *self._fit(X, y))
+
+    @abstractmethod
+    def _fit(self, X: Table, y: Any) -> tuple[np.ndarray, np.ndarray]:
+        """Learn the effects, and return the features and the design."""
+
+    @abstractmethod
+    def _adjust(self, X: Table, features: np.ndarray, design: np.ndarray) -> np.ndarray:
+        """Return the adjusted features."""
 
     def _check_table(self, X: Any, *, reset: bool) -> Table:
         if not reset:
@@ -111,6 +161,12 @@ def get_column(X: Table, position: int) -> pd.Series:
     return column.infer_objects()
 
 
+def category_codes(column: pd.Series, categories: Iterable[Any]) -> np.ndarray:
+    """Return each cell's position among the categories, or -1."""
+    positions = {category: position for position, category in enumerate(categories)}
+    return np.array([positions.get(cell, -1) for cell in column.tolist()])
+
+
 def _find(X: Table, name: Any, parameter: str) -> list[int]:
     if isinstance(name, Integral):
         if not -X.shape[1] <= int(name) < X.shape[1]:
@@ -158,7 +214,7 @@ def _fit_encoding(column: pd.Series) -> dict[str, Any]:
 def _encode(column: pd.Series, categories: list[Any] | None) -> np.ndarray:
     if categories is None:
         return as_numbers(column.to_frame(), dtype=np.float64)
-    codes = pd.Index(categories, dtype=object).get_indexer(column.astype(object))[:, None]
+    codes = category_codes(column, categories)[:, None]
     return np.where(codes < 0, np.nan, codes == np.arange(len(categories)))
 
 
@@ -166,11 +222,14 @@ def _refuse_target(column: pd.Series, y: Any) -> None:
     """Raise if the column is ``y`` under another coding."""
     if y is None or np.shape(np.asarray(y)) != column.shape:
         return
-    pairs = pd.DataFrame({"column": column.to_numpy(), "y": np.asarray(y)}).dropna()
-    n_pairs = len(pairs.drop_duplicates())
+    cells, labels = column.to_numpy(), np.asarray(y)
+    codes = np.array([pd.factorize(cells)[0], pd.factorize(labels)[0]])
+    known = (codes >= 0).all(axis=0)
+    n_values, n_classes = (len(np.unique(row)) for row in codes[:, known])
+    n_pairs = len(np.unique(codes[0, known] * len(labels) + codes[1, known]))
     # With few subjects to a class, any column might line up with the labels by chance.
-    recodes = n_pairs <= len(pairs) / 5 and (pairs.nunique() == n_pairs).all()
-    copies = len(pairs) >= 10 and (pairs["column"].astype(object) == pairs["y"]).all()
+    recodes = n_values == n_classes == n_pairs <= known.sum() / 5
+    copies = known.sum() >= 10 and cells[known].tolist() == labels[known].tolist()
     if n_pairs > 1 and (recodes or copies):
         raise ValueError(
             f"Covariate {quote(column.name)} is the target. Adjusting for it would write each "

@@ -1,0 +1,59 @@
+"""Harmonisation.
+
+One core, through `fit_transform`, on the 871 real ABIDE subjects: the Pearson edges of CC200, and
+the Desikan-Killiany thicknesses. skneuro gets one DataFrame with the site, age and sex in it, and
+its peers get ready arrays. The benchmark checks that the results agree.
+"""
+
+import contextlib
+import io
+
+import numpy as np
+import pandas as pd
+from neuroCombat import neuroCombat
+from sklearn.linear_model import LinearRegression
+from threadpoolctl import threadpool_limits
+
+from benchmarks.harness import Row, best_time, real_data
+from skneuro import ComBat, ConfoundRegressor, Connectome
+from skneuro.datasets import fetch_abide, read_freesurfer_tables
+
+
+def beside(work, ours, peer, theirs):
+    expected = theirs()
+    assert (np.abs(ours() - expected) < 1e-3 * expected.std(axis=0)).all()
+    return Row(work, best_time(ours), peer, best_time(theirs, repeat=2), goal="2x")
+
+
+def compare(name, features, people):
+    table, values = features.join(people), features.to_numpy()
+    design = pd.get_dummies(people, drop_first=True).to_numpy(float)
+    size = f"{features.shape[1]:,} {name}"
+
+    def neurocombat():
+        with contextlib.redirect_stdout(io.StringIO()):
+            return neuroCombat(values.T, people, "site", ["sex"], ["age"])["data"].T
+
+    def regression():
+        fitted = LinearRegression().fit(design, values).predict(design)
+        return values - fitted + values.mean(axis=0)
+
+    combat, regressor = ComBat("site", ["age", "sex"]), ConfoundRegressor(list(people))
+    yield beside(f"ComBat, {size}", lambda: combat.fit_transform(table), "neuroCombat", neurocombat)
+    yield beside(
+        f"ConfoundRegressor, {size}",
+        lambda: regressor.fit_transform(table),
+        "scikit-learn's LinearRegression",
+        regression,
+    )
+
+
+def run():
+    X, _ = fetch_abide("rois_cc200")
+    people = X[["site", "age", "sex"]]
+    edges = Connectome().set_output(transform="pandas").fit_transform(X[["rois_cc200"]])
+    tables = (real_data() / "abide/freesurfer").glob("?h.aparc_table_thickness.tsv")
+    thickness = read_freesurfer_tables(sorted(tables), X.index)
+    with threadpool_limits(1):
+        yield from compare("edges", edges, people)
+        yield from compare("thicknesses", thickness.fillna(thickness.mean()), people)
