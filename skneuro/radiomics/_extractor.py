@@ -13,14 +13,16 @@ import pywt
 from nibabel.spatialimages import SpatialImage
 from sklearn.utils.validation import check_is_fitted
 
-from .._base.extractor import Extractor, validate_table
-from .._base.images import load_image
-from .._base.messages import quote, shortlist
-from .._base.sklearn_private import Interval, StrOptions, check_feature_names_in, fit_context
-from .._base.subject_map import blame, find_present
+from skneuro._base.extractor import Extractor, validate_table
+from skneuro._base.images import load_image
+from skneuro._base.labels import check_region_count, chosen_regions, open_atlas
+from skneuro._base.messages import quote, shortlist
+from skneuro._base.sklearn_private import Interval, StrOptions, check_feature_names_in, fit_context
+from skneuro._base.subject_map import blame, find_present
+
 from ._bins import MAX_LEVELS
 from ._features import choose_bands, choose_features, region_columns
-from ._labels import check_region_count, chosen_regions, open_atlas, patch_names
+from ._labels import patch_names
 from ._subject import NO_REGIONS, radiomic_features, subject_labels
 from ._volume import count_axes
 

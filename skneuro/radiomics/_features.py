@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from .._base.messages import quote, shortlist
+from skneuro._base.messages import quote, shortlist
+
 from ._bins import grey_levels
 from ._firstorder import FIRSTORDER, firstorder_features
 from ._glcm import GLCM, glcm_features

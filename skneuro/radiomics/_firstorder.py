@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .._base.compiled import kernel
+from skneuro._base.compiled import kernel
 
 FIRSTORDER = (
     "10Percentile",

@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from nibabel.affines import apply_affine
 
-from .._base.compiled import kernel
-from ._volume import Volume
+from skneuro._base.compiled import kernel
+from skneuro._base.labels import Volume
+
 from ._wavelet import filter_voxels, with_margins
 
 _SLAB_VOXELS = 2**19

@@ -4,7 +4,8 @@ from itertools import product
 
 import numpy as np
 
-from .._base.compiled import kernel
+from skneuro._base.compiled import kernel
+
 from ._firstorder import histogram
 from ._spectral import spectral_radii
 

@@ -7,7 +7,7 @@ by side along the last axis, so each vector instruction advances several.
 
 import numpy as np
 
-from .._base.compiled import kernel
+from skneuro._base.compiled import kernel
 
 _BISECTIONS = 40
 

@@ -9,18 +9,19 @@ from typing import Any
 import numpy as np
 from nibabel.affines import voxel_sizes
 
+from skneuro._base.labels import (
+    Volume,
+    check_region_count,
+    has_affine,
+    label_values,
+    read_labels,
+    read_volume,
+)
+
 from ._features import all_bands, region_features
 from ._gather import Slab, gather_slab, join_region, label_corners, slab_boxes
-from ._labels import check_region_count, label_values, patch_grid, place_labels, read_labels
-from ._volume import (
-    Volume,
-    arrange_axes,
-    count_axes,
-    has_affine,
-    intensity_moments,
-    read_volume,
-    resample,
-)
+from ._labels import patch_grid, place_labels
+from ._volume import arrange_axes, count_axes, intensity_moments, resample
 from ._wavelet import band_gains, filter_banks
 
 NO_REGIONS = (

@@ -1,51 +1,15 @@
-"""The image on the grid where features are computed: read, reoriented and resampled."""
+"""The image on the grid where features are computed: reoriented and resampled."""
 
 import math
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from nibabel import orientations
 from nibabel.affines import voxel_sizes
 from scipy.interpolate import make_interp_spline
 
-from .._base.cells import cell_path, is_path
-from .._base.images import PICTURE_SUFFIXES, load_image, read_voxels
-from .._base.limits import MAX_VOXELS, check_limit
-
-
-class Volume(NamedTuple):
-    """Three axes of voxels, and the affine from their indices to millimetres."""
-
-    voxels: np.ndarray
-    affine: np.ndarray
-
-    def transpose(self, *axes: int) -> "Volume":
-        """Reorder the axes, leaving every voxel where it is in the world."""
-        return Volume(self.voxels.transpose(axes), self.affine[:, [*axes, 3]])
-
-    def crop(self, box: tuple[slice, ...]) -> "Volume":
-        """Keep a box of voxels, leaving them where they are in the world."""
-        affine = self.affine.copy()
-        affine[:, 3] = self.affine @ [*(span.start for span in box), 1]
-        return Volume(self.voxels[box], affine)
-
-
-def read_volume(cell: Any) -> Volume:
-    """Read a volume or a slice."""
-    image = load_image(cell, ndim=(2, 3))
-    affine = np.eye(4) if image.affine is None else np.array(image.affine, dtype=np.float64)
-    if not (np.isfinite(affine).all() and np.linalg.det(affine)):
-        raise ValueError("the header gives no usable position for the voxels. Repair its affine.")
-    voxels = np.atleast_3d(read_voxels(image))
-    if voxels.dtype.kind not in "iuf":
-        raise ValueError("the voxels are colours or complex numbers. Save one real value for each.")
-    return Volume(voxels, affine)
-
-
-def has_affine(cell: Any) -> bool:
-    """Tell whether the cell says where it lies; arrays and pictures do not."""
-    path = cell_path(cell) if is_path(cell) else None
-    return not (isinstance(cell, np.ndarray) or (path and path.suffix.lower() in PICTURE_SUFFIXES))
+from skneuro._base.labels import Volume
+from skneuro._base.limits import MAX_VOXELS, check_limit
 
 
 def count_axes(shape: tuple[int, ...]) -> int:

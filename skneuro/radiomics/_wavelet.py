@@ -6,7 +6,7 @@ from itertools import product
 import numpy as np
 import pywt
 
-from .._base.compiled import kernel
+from skneuro._base.compiled import kernel
 
 
 def wavelet_bands(ndim: int) -> list[str]:
