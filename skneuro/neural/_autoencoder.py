@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import pairwise
 from numbers import Integral, Real
 from typing import Any, Self
 
@@ -35,7 +36,7 @@ from ._state import export_weights, resolve_device, restore, seeded
 from ._training import Batch, History, Objective, Validation, train
 
 MAX_VALUES = 2**31  # subjects x features
-MAX_WEIGHTS = 2**29  # features x units of the first level
+MAX_WEIGHTS = 2**28  # in the encoder
 _MIN_STEPS_PER_EPOCH = 8
 # Random weights on wide input are noise that training never removes.
 _ENTRY_GAIN = 0.1
@@ -61,9 +62,10 @@ class _Autoencoder(Estimator):
         "batch_size": [COUNT],
     }
 
-    def _fit_span(self, X: np.ndarray, n_units: int) -> Span:
+    def _fit_span(self, X: np.ndarray, units: Sequence[int]) -> Span:
         check_limit(X.size, MAX_VALUES, "values in X", "Select features first.")
-        check_limit(X.shape[1] * n_units, MAX_WEIGHTS, "weights", "Use fewer features or units.")
+        n_weights = sum(n_in * n_out for n_in, n_out in pairwise([X.shape[1], *units]))
+        check_limit(n_weights, MAX_WEIGHTS, "weights", "Use fewer features or units.")
         self.scaling_ = fit_scaling(X, self.scaling)
         return Span(apply_scaling(X, self.scaling_, np.float32))
 
@@ -215,7 +217,7 @@ class StackedAutoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Aut
         """Learn the codes. ``y`` is ignored; early stopping holds out whole ``groups``."""
         X = validate_numbers(self, X, reset=True)
         self.widths_ = [X.shape[1], *self._hidden_units(X.shape[1]), int(self.n_components)]
-        span = self._fit_span(X, self.widths_[1])
+        span = self._fit_span(X, self.widths_[1:])
         random_state = own_random_state(self.random_state)
         split = self._holdout(np.zeros(len(X), dtype=int), groups, random_state)
         widths = [span.coordinates.shape[1], *self.widths_[1:]]
@@ -351,7 +353,7 @@ class AutoencoderClassifier(NetworkClassifierMixin, _Autoencoder):
         """Train. Early stopping holds out whole ``groups``."""
         X = validate_numbers(self, X, reset=True)
         labels, class_weights = self._encode_target(y, X)
-        span = self._fit_span(X, self.n_components)
+        span = self._fit_span(X, [self.n_components])
         random_state = own_random_state(self.random_state)
         split = self._holdout(labels, groups, random_state)
         weights = class_weights[labels] / class_weights[labels].mean()

@@ -61,7 +61,7 @@ class GraphClassifier(NetworkClassifierMixin, Estimator, ABC):
     _combines_views = False
     __metadata_request__fit = {"groups": True}
     _parameter_constraints: dict[str, Any] = CLASSIFIER_CONSTRAINTS | {
-        "graph": [None, HasMethods(["fit", "transform"])],
+        "graph": [None, HasMethods(["fit", "transform"]), StrOptions({"empty"})],
         "graph_view": [None, str, list, tuple],
         "feature_views": [None, str, list, tuple],
         "views": [None, Mapping],
@@ -168,6 +168,8 @@ class GraphClassifier(NetworkClassifierMixin, Estimator, ABC):
         return feature_views, graph_views or feature_views
 
     def _new_graph(self, seed: int) -> Any:
+        if self.graph == "empty":
+            return None
         graph = NeighborsGraph() if self.graph is None else clone(self.graph)
         params = graph.get_params()
         if any(k.rpartition("__")[2] == "mode" and v == "distance" for k, v in params.items()):
@@ -236,8 +238,7 @@ class GraphClassifier(NetworkClassifierMixin, Estimator, ABC):
         return views, _side_by_side([views[name] for name in self.graph_views_])
 
     def _affinities(self, graph_input: Block) -> sparse.csr_matrix:
-        shape = len(graph_input), self.adjacency_.shape[0]
-        return _checked(self.graph_.transform(graph_input), shape)
+        return _affinities(self.graph_, graph_input, self.adjacency_.shape[0])
 
     def _attach(
         self, X: Any
@@ -287,7 +288,9 @@ def _side_by_side(blocks: list[Block]) -> Block:
 
 def _fit_adjacency(graph: Any, X: Block, y: np.ndarray | None) -> sparse.csr_matrix:
     """Fit the graph, and return its affinities made symmetric and without self-loops."""
-    affinities = _checked(graph.fit(X, y).transform(X), (len(X), len(X))).astype(np.float32)
+    if graph is not None:
+        graph.fit(X, y)
+    affinities = _affinities(graph, X, len(X)).astype(np.float32)
     # The mean, unlike the union, gives training nodes the same mean degree as queries.
     adjacency = (affinities + affinities.T) / 2
     adjacency -= sparse.diags(adjacency.diagonal())
@@ -295,8 +298,11 @@ def _fit_adjacency(graph: Any, X: Block, y: np.ndarray | None) -> sparse.csr_mat
     return adjacency.tocsr()
 
 
-def _checked(affinities: Any, shape: tuple[int, int]) -> sparse.csr_matrix:
-    affinities = check_array(affinities, accept_sparse="csr", input_name="graph's output")
+def _affinities(graph: Any, X: Block, n_train: int) -> sparse.csr_matrix:
+    shape = len(X), n_train
+    if graph is None:
+        return sparse.csr_matrix(shape)
+    affinities = check_array(graph.transform(X), accept_sparse="csr", input_name="graph's output")
     if affinities.shape != shape:
         raise ValueError(
             f"graph gave a matrix of shape {affinities.shape}, where {shape} is needed. "

@@ -140,8 +140,9 @@ def sgd_objective(task: NodeTask, learning_rate: float, weight_decay: float) -> 
     optimizer = torch.optim.SGD(
         task.network.parameters(), momentum=0.8, nesterov=True, weight_decay=weight_decay / n
     )
+    # The paper's base rate is above its "maximum", so the cycle starts by falling.
     scheduler = torch.optim.lr_scheduler.CyclicLR(
-        optimizer, 1e-4 * learning_rate * n, learning_rate * n, 500, 300, cycle_momentum=False
+        optimizer, learning_rate * n, 1e-4 * learning_rate * n, 500, 300, cycle_momentum=False
     )
     return Objective(task.training_loss, optimizer, scheduler, max_gradient_norm=2 / n**0.5)
 

@@ -19,8 +19,9 @@ class PopulationGCNClassifier(GraphClassifier):
 
     Parameters
     ----------
-    graph : transformer, optional
+    graph : transformer or "empty", optional
         Gives the (n_queries, n_train) affinities. The default is ``NeighborsGraph()``.
+        ``"empty"`` has no edges, which shows what a graph adds.
     graph_view : str or list of str, optional
         The views that ``graph`` reads. By default it reads the node features.
     feature_views : str or list of str, optional
@@ -52,7 +53,7 @@ class PopulationGCNClassifier(GraphClassifier):
         is known to be informative.
     optimizer : {"adam", "sgd"}, default="adam"
         ``"sgd"`` has Nesterov momentum 0.8, gradients clipped at norm 2, and a
-        triangular rate that takes 500 epochs up to ``learning_rate`` and 300 down.
+        triangular rate that falls from ``learning_rate`` for 500 epochs, then rises for 300.
     learning_rate : float, default=0.01
     weight_decay : float, default=0.005
     max_epochs : int, default=200

@@ -1,0 +1,101 @@
+"""Connectivity, morphometry and phenotypes as branches of one network on the site graph."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from sklearn.compose import ColumnTransformer, make_column_selector
+from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+
+from skneuro import neural
+from skneuro._base.views import make_views
+from skneuro.connectome import Connectome
+from skneuro.features import FisherSelector
+from skneuro.graph import PhenotypeGraph
+
+_PAPER_TRAINING = {
+    "scaling": "standard",
+    "n_networks": 1,
+    "node_dropout": 0.0,
+    "optimizer": "sgd",
+    "learning_rate": 1e-3,
+    "weight_decay": 1.0,
+    "max_epochs": 200,
+    "early_stopping": False,
+}
+
+
+def make_multibranch_gcn(
+    series: str | Sequence[str] = "series",
+    morphometry: str | Sequence[str] = (),
+    phenotypes: str | Sequence[str] = (),
+    site: str = "site",
+    *,
+    paper: bool = False,
+    memory: Any = None,
+    n_jobs: int | None = None,
+    random_state: Any = 0,
+) -> Pipeline:
+    """Build the multi-branch Chebyshev network with attention, on the graph of sites.
+
+    The defaults depart from the paper, because its settings score lower when nothing
+    sees the test subjects: they take all tangent edges, and average five networks
+    trained by Adam with early stopping. Prediction is inductive either way; set
+    ``gcn__transductive=True`` for the paper's form.
+
+    Parameters
+    ----------
+    series : str or sequence of str, default="series"
+        The column of series, or one for each atlas. Each becomes a branch.
+    morphometry : sequence of str, default=()
+        Numeric columns, as from :func:`~skneuro.datasets.read_freesurfer_tables`.
+    phenotypes : sequence of str, default=()
+        Columns of numbers or text, such as age and sex.
+    site : str, default="site"
+        The column whose equal values link subjects.
+    paper : bool, default=False
+        Take the paper's inputs and training: 4,000 Pearson edges and 1,200 measures
+        (chosen here by Fisher score), and one network trained by SGD for 200 epochs.
+    memory, n_jobs
+        As for :class:`~skneuro.Connectome`.
+    random_state : int or RandomState, default=0
+
+    Returns
+    -------
+    Pipeline
+        With the steps ``"views"`` and ``"gcn"``. The views are ``connectome`` (or
+        ``connectome_{column}`` for several), ``morphometry``, ``phenotypes`` and ``site``.
+
+    Examples
+    --------
+    >>> from skneuro.datasets import make_cohort
+    >>> from skneuro.pipelines import make_multibranch_gcn
+    >>> X, y = make_cohort(30, random_state=0)
+    >>> model = make_multibranch_gcn("series", phenotypes=["age", "sex"])
+    >>> model.set_params(gcn__max_epochs=5).fit(X, y)["gcn"].feature_views_
+    ['connectome', 'phenotypes']
+    """
+    views: dict[str, tuple[Any, Any]] = {}
+    columns = [series] if isinstance(series, str) else list(series)
+    for column in columns:
+        edges = Connectome("pearson" if paper else "tangent", memory=memory, n_jobs=n_jobs)
+        if paper:
+            edges = Pipeline([("edges", edges), ("select", FisherSelector(k=4000))])
+        views["connectome" if len(columns) == 1 else f"connectome_{column}"] = edges, column
+    if len(morphometry):
+        views["morphometry"] = FisherSelector(k=1200) if paper else "passthrough", morphometry
+    if len(phenotypes):
+        views["phenotypes"] = _encode_phenotypes(), phenotypes
+    gcn = neural.MultiBranchGCNClassifier(
+        PhenotypeGraph(), "site", random_state=random_state, **(_PAPER_TRAINING if paper else {})
+    )
+    return Pipeline([("views", make_views(**views, site=("passthrough", site))), ("gcn", gcn)])
+
+
+def _encode_phenotypes() -> ColumnTransformer:
+    text = OneHotEncoder(drop="if_binary", handle_unknown="ignore", sparse_output=False)
+    return ColumnTransformer(
+        [("numbers", StandardScaler(), make_column_selector(dtype_include="number"))],
+        remainder=text,
+        verbose_feature_names_out=False,
+    )
