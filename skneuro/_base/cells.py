@@ -64,3 +64,10 @@ def as_table(X: Any) -> pd.DataFrame:
     rows = [row if isinstance(row, tuple) else (row,) for row in X]
     columns = [object_column(cells) for cells in zip(*rows, strict=True)]
     return pd.DataFrame(dict(enumerate(columns)), dtype=object)
+
+
+def as_list(names: Any) -> list[Any]:
+    """Return column names as a list, from one name, several or ``None``."""
+    if names is None:
+        return []
+    return [names] if isinstance(names, str) else list(names)

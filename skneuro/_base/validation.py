@@ -34,6 +34,13 @@ def validate_numbers(estimator: BaseEstimator, X: Any, *, reset: bool, **checks:
 
 def check_columns(estimator: BaseEstimator, X: Any, *, reset: bool) -> None:
     """Record the names and number of the columns, or compare them with those of ``fit``."""
+    if isinstance(X, pd.DataFrame) and X.columns.inferred_type == "string" and X.columns.is_unique:
+        # scikit-learn walks the names one by one, so it is kept for the unusual cases.
+        names = X.columns.to_numpy(dtype=object)
+        if reset:
+            estimator.feature_names_in_, estimator.n_features_in_ = names, len(names)
+        if np.array_equal(names, getattr(estimator, "feature_names_in_", [])):
+            return
     validate_data(estimator, X, reset=reset, skip_check_array=True)
 
 

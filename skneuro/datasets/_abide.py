@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from skneuro._base.cells import as_list
 from skneuro._base.messages import shortlist
 from skneuro._base.sklearn_private import Interval, StrOptions, validate_params
 
@@ -110,7 +111,7 @@ def fetch_abide(
     >>> from skneuro.datasets import fetch_abide
     >>> X, y = fetch_abide(["rois_cc200"])  # doctest: +SKIP
     """
-    derivatives = [derivatives] if isinstance(derivatives, str) else list(derivatives)
+    derivatives = as_list(derivatives)
     known = [*SUFFIXES, *FREESURFER]
     if unknown := [name for name in derivatives if name not in known]:
         raise ValueError(f"ABIDE has no {shortlist(unknown)}. Choose from {', '.join(known)}.")

@@ -5,6 +5,7 @@ from typing import Any
 
 from sklearn.pipeline import Pipeline
 
+from skneuro._base.cells import as_list
 from skneuro._base.views import make_views
 from skneuro.connectome import Connectome
 from skneuro.features import FisherSelector
@@ -17,15 +18,16 @@ def make_connectome_mkl(
     kinds: str | Sequence[str] = ("pearson", "sparse", "granger"),
     weights: str = "cv",
     cv: Any = 5,
+    scoring: str = "neg_loss",
     memory: Any = None,
     n_jobs: int | None = None,
     random_state: Any = 0,
 ) -> Pipeline:
     """Build the multi-connectome SVM: one view for each kind, selection at p < 0.05, tuned C.
 
-    Two defaults depart from the paper. Its SimpleMKL weights (``weights="simplemkl"``) favour
+    Three defaults depart from the paper. Its SimpleMKL weights (``weights="simplemkl"``) favour
     wide views even when they are noise. Its inner leave-one-out (``cv=LeaveOneOut()``) takes a
-    time that grows with the cube of the cohort.
+    time that grows with the cube of the cohort. Choosing C by ``scoring="accuracy"`` is noisy.
 
     Parameters
     ----------
@@ -33,7 +35,7 @@ def make_connectome_mkl(
         The column of series, or one for each atlas.
     kinds : str or sequence of str, default=("pearson", "sparse", "granger")
         The kinds of :class:`~skneuro.Connectome`.
-    weights, cv, random_state
+    weights, cv, scoring, random_state
         As for :class:`~skneuro.MultiKernelSVMCV`.
     memory, n_jobs
         As for :class:`~skneuro.Connectome`.
@@ -52,13 +54,17 @@ def make_connectome_mkl(
     >>> list(make_connectome_mkl("series").fit(X, y)["svm"].kernel_weights_)
     ['pearson', 'sparse', 'granger']
     """
-    columns = [series] if isinstance(series, str) else list(series)
+    columns = as_list(series)
     views = {}
     for column in columns:
-        for kind in [kinds] if isinstance(kinds, str) else kinds:
+        for kind in as_list(kinds):
             name = kind if len(columns) == 1 else f"{column}_{kind}"
             views[name] = Connectome(kind, memory=memory, n_jobs=n_jobs), column
     svm = MultiKernelSVMCV(
-        cv=cv, weights=weights, selector=FisherSelector(alpha=0.05), random_state=random_state
+        cv=cv,
+        scoring=scoring,
+        weights=weights,
+        selector=FisherSelector(alpha=0.05),
+        random_state=random_state,
     )
     return Pipeline([("views", make_views(**views)), ("svm", svm)])

@@ -5,6 +5,7 @@ from numbers import Real
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
+from scipy.special import softmax
 from sklearn.base import ClassifierMixin, clone
 from sklearn.utils import Tags, compute_class_weight
 from sklearn.utils.metaestimators import available_if
@@ -25,7 +26,7 @@ from skneuro._base.splits import Split, inner_splits
 from skneuro._base.validation import as_numbers, encode_labels
 from skneuro._base.views import split_views
 
-from ._held_out import class_votes, fit_calibration, probabilities, weights_from_evidence
+from ._held_out import calibrated_logits, class_votes, fit_calibration, weights_from_evidence
 from ._kernels import Term, stack_kernels
 
 if TYPE_CHECKING:
@@ -40,6 +41,7 @@ class BaseMultiKernelSVM(ClassifierMixin, Estimator):
     """A multi-kernel SVM, given a rule for C."""
 
     weights: str
+    loss: str
     selector: Any
     kernel: Any
     gamma: float
@@ -56,6 +58,7 @@ class BaseMultiKernelSVM(ClassifierMixin, Estimator):
     __metadata_request__fit = {"groups": True}
     _parameter_constraints: dict[str, Any] = {
         "weights": [StrOptions({"cv", "simplemkl", "uniform"})],
+        "loss": [StrOptions({"hinge", "squared"})],
         "selector": [None, HasMethods(["fit", "get_support"]), dict],
         "views": [None, dict],
         "kernel": [StrOptions(KERNELS), dict],
@@ -105,20 +108,29 @@ class BaseMultiKernelSVM(ClassifierMixin, Estimator):
         return self
 
     def decision_function(self, X: Any) -> np.ndarray:
-        """Return the margin for the second of two classes, or else each class's votes."""
+        """Return the margin for the second of two classes, or else each class's votes.
+
+        With ``probability``, return calibrated log-odds instead.
+        """
         decisions = self._pairwise_decisions(X)
-        return decisions[:, 0] if len(self.classes_) == 2 else class_votes(decisions)
+        if not self.probability:
+            return decisions[:, 0] if len(self.classes_) == 2 else class_votes(decisions)
+        check_is_fitted(self, "calibration_")
+        logits = calibrated_logits(decisions, self.calibration_)
+        return logits[:, 1] - logits[:, 0] if len(self.classes_) == 2 else logits
 
     def predict(self, X: Any) -> np.ndarray:
         """Return each subject's class."""
-        votes = class_votes(self._pairwise_decisions(X))
-        return self.classes_[votes.argmax(axis=1)]
+        scores = self.decision_function(X)
+        return self.classes_[
+            (scores > 0).astype(int) if scores.ndim == 1 else scores.argmax(axis=1)
+        ]
 
     @available_if(lambda self: self.probability)
     def predict_proba(self, X: Any) -> np.ndarray:
-        """Return calibrated probabilities. Near the boundary they may differ from ``predict``."""
-        check_is_fitted(self, "calibration_")
-        return probabilities(self._pairwise_decisions(X), self.calibration_)
+        """Return calibrated probabilities. The likeliest class is the one that is predicted."""
+        scores = self.decision_function(X)
+        return softmax(np.c_[np.zeros(len(scores)), scores] if scores.ndim == 1 else scores, axis=1)
 
     @property
     def coef_(self) -> np.ndarray:
@@ -156,7 +168,10 @@ class BaseMultiKernelSVM(ClassifierMixin, Estimator):
         self.gammas_ = {name: self.gamma for name in views if kernels[name] == "rbf"}
         self.terms_ = [(name,) for name in views] + self._product_terms()
         costs = self._costs(codes, sample_weight)
-        return Problem(views, codes, costs, self.selectors_, self.gammas_, self.terms_, self.tol)
+        squared = self.loss == "squared"
+        return Problem(
+            views, codes, costs, self.selectors_, self.gammas_, self.terms_, squared, self.tol
+        )
 
     def _costs(self, codes: np.ndarray, sample_weight: Any) -> np.ndarray:
         costs = check_sample_weight(

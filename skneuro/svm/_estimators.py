@@ -9,7 +9,7 @@ from skneuro._base.sklearn_private import Interval, StrOptions
 from skneuro._base.splits import Split
 
 from ._base import BaseMultiKernelSVM
-from ._held_out import score_by_C
+from ._held_out import mean_loss, score_by_C
 
 if TYPE_CHECKING:
     from ._problem import Path, Problem
@@ -30,6 +30,9 @@ class MultiKernelSVM(BaseMultiKernelSVM):
         How to weigh the kernels. ``"cv"`` goes by how well each alone classifies held-out
         subjects, and stays near uniform when the evidence is weak. ``"simplemkl"`` minimises
         the SVM's objective, which favours wide and label-selected views, even of noise.
+    loss : {"hinge", "squared"}, default="hinge"
+        The squared loss gives the least-squares SVM, in which every subject counts. It does
+        better where the classes overlap heavily.
     selector : selector or dict of them by view, default=None
         Fitted on each view, and refitted in every inner split. Give it here and not as an
         earlier step, which would have seen the inner splits' held-out labels.
@@ -48,7 +51,7 @@ class MultiKernelSVM(BaseMultiKernelSVM):
     class_weight : "balanced" or dict, default=None
         Multiplies C by class.
     probability : bool, default=False
-        Whether to calibrate probabilities on held-out decisions.
+        Whether to calibrate probabilities on held-out decisions. Predictions then follow them.
     cv : int or splitter, default=5
         The inner splits, for ``weights="cv"`` and for probabilities. A number of folds is
         stratified, and shrinks to fit the smallest class.
@@ -89,6 +92,7 @@ class MultiKernelSVM(BaseMultiKernelSVM):
         C: float = 1.0,
         *,
         weights: str = "cv",
+        loss: str = "hinge",
         selector: Any = None,
         views: dict[str, Any] | None = None,
         kernel: str | dict[str, str] = "linear",
@@ -103,6 +107,7 @@ class MultiKernelSVM(BaseMultiKernelSVM):
     ) -> None:
         self.C = C
         self.weights = weights
+        self.loss = loss
         self.selector = selector
         self.views = views
         self.kernel = kernel
@@ -135,9 +140,10 @@ class MultiKernelSVMCV(BaseMultiKernelSVM):
     cv : int or splitter, default=5
         The inner splits, such as ``LeaveOneOut()``. A number of folds is stratified, and
         shrinks to fit the smallest class. If no split is possible, C is the middle candidate.
-    scoring : {"accuracy", "balanced_accuracy", "roc_auc"}, default="accuracy"
-        Averaged over the splits, or pooled over them if a test side lacks a class.
-    weights, selector, views, kernel, gamma, products, scaling
+    scoring : {"accuracy", "balanced_accuracy", "roc_auc", "neg_loss"}, default="accuracy"
+        Averaged over the splits, or pooled over them if a test side lacks a class. The last is
+        the model's own loss on held-out subjects: it is smooth in C, so its choice is steadier.
+    weights, loss, selector, views, kernel, gamma, products, scaling
         As for :class:`MultiKernelSVM`.
     class_weight, probability, tol, random_state
         As for :class:`MultiKernelSVM`.
@@ -164,7 +170,7 @@ class MultiKernelSVMCV(BaseMultiKernelSVM):
 
     _parameter_constraints = BaseMultiKernelSVM._parameter_constraints | {
         "Cs": [Interval(Integral, 2, None, closed="left"), "array-like"],
-        "scoring": [StrOptions({"accuracy", "balanced_accuracy", "roc_auc"})],
+        "scoring": [StrOptions({"accuracy", "balanced_accuracy", "roc_auc", "neg_loss"})],
     }
 
     def __init__(
@@ -174,6 +180,7 @@ class MultiKernelSVMCV(BaseMultiKernelSVM):
         cv: Any = 5,
         scoring: str = "accuracy",
         weights: str = "cv",
+        loss: str = "hinge",
         selector: Any = None,
         views: dict[str, Any] | None = None,
         kernel: str | dict[str, str] = "linear",
@@ -189,6 +196,7 @@ class MultiKernelSVMCV(BaseMultiKernelSVM):
         self.cv = cv
         self.scoring = scoring
         self.weights = weights
+        self.loss = loss
         self.selector = selector
         self.views = views
         self.kernel = kernel
@@ -214,9 +222,13 @@ class MultiKernelSVMCV(BaseMultiKernelSVM):
         path = problem.path(self.Cs_, weights)
         held_out = problem.held_out(splits, [path])[0]
         rows = np.concatenate([test for _, test in splits])
-        sizes = [len(test) for _, test in splits]
-        self.inner_scores_ = score_by_C(
-            held_out, problem.codes[rows], problem.signs[:, rows], sizes, self.scoring
-        )
+        signs = problem.signs[:, rows]
+        if self.scoring == "neg_loss":
+            self.inner_scores_ = -mean_loss(held_out, signs, problem.costs[rows], problem.squared)
+        else:
+            sizes = [len(test) for _, test in splits]
+            self.inner_scores_ = score_by_C(
+                held_out, problem.codes[rows], signs, sizes, self.scoring
+            )
         best = int(self.inner_scores_.round(12).argmax())
         return path.at(best), held_out[best]

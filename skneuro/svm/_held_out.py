@@ -54,6 +54,16 @@ def score_by_C(
     return np.mean(scores, axis=0)
 
 
+def mean_loss(
+    decisions: np.ndarray, signs: np.ndarray, costs: np.ndarray, squared: bool
+) -> np.ndarray:
+    """Return, for each C, the mean of the SVM's own loss."""
+    shortfall = 1 - decisions * signs.T
+    losses = shortfall**2 if squared else np.maximum(shortfall, 0)
+    weights = np.abs(signs.T) * costs[:, None]
+    return (losses * weights).sum(axis=(1, 2)) / weights.sum()
+
+
 def n_classes_of(decisions: np.ndarray) -> int:
     """Return the k that has as many pairs as there are columns."""
     return int(np.ceil(np.sqrt(2 * decisions.shape[-1] + 1)))
@@ -87,9 +97,9 @@ def fit_calibration(decisions: np.ndarray, codes: np.ndarray, weights: np.ndarra
     return optimize.minimize(loss, start, jac=True, bounds=bounds, tol=1e-12).x
 
 
-def probabilities(decisions: np.ndarray, calibration: np.ndarray) -> np.ndarray:
+def calibrated_logits(decisions: np.ndarray, calibration: np.ndarray) -> np.ndarray:
     """Apply what :func:`fit_calibration` returned."""
-    return special.softmax(calibration[0] * _class_margins(decisions) + calibration[1:], axis=1)
+    return calibration[0] * _class_margins(decisions) + calibration[1:]
 
 
 def _class_margins(decisions: np.ndarray) -> np.ndarray:

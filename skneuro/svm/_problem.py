@@ -40,6 +40,7 @@ class Problem:
     selectors: dict[str, Any]  # by view, fitted on all the subjects
     gammas: dict[str, float]
     terms: list[Term]
+    squared: bool
     tol: float
 
     @cached_property
@@ -80,7 +81,14 @@ class Problem:
         for C in Cs:
             state = duals, weights, hessian
             _, intercepts = solve(
-                self.kernels, self.scales, self.signs, C * self.costs, *state, learn, self.tol
+                self.kernels,
+                self.scales,
+                self.signs,
+                C * self.costs,
+                self.squared,
+                *state,
+                learn,
+                self.tol,
             )
             solutions.append([array.copy() for array in (*state, intercepts)])
         all_duals, all_weights, hessians, all_intercepts = map(
@@ -93,7 +101,7 @@ class Problem:
         decisions = []
         for (train, test), kernels in zip(splits, self._kernels_by_split(splits), strict=True):
             costs = self.costs * np.bincount(train, minlength=len(self.costs))
-            split = kernels, unit_scales(kernels, train), self.signs, costs
+            split = kernels, unit_scales(kernels, train), self.signs, costs, self.squared
             decisions.append(
                 [
                     solve_held_out(*split, path.Cs, path[1:4], path.learns_weights, self.tol, test)

@@ -76,6 +76,7 @@ def solve(
     scales: np.ndarray,
     signs: np.ndarray,
     costs: np.ndarray,
+    squared: bool,
     duals: np.ndarray,
     weights: np.ndarray,
     hessian: np.ndarray,
@@ -87,6 +88,9 @@ def solve(
     With ``learn_weights``, also minimise their summed dual optimum J over the simplex, down
     to a relative duality gap of ``tol`` (SimpleMKL's problem, Rakotomamonjy et al. 2008), by
     quasi-Newton steps. ``duals``, ``weights`` and the ``hessian`` of J are improved in place.
+
+    The ``squared`` loss (Suykens and Vandewalle 1999) trades the bounds on the duals for a
+    ridge of 1 / cost on the kernel's diagonal.
     """
     n_pairs, n = signs.shape
     low, high = np.empty((n_pairs, n)), np.empty((n_pairs, n))
@@ -94,6 +98,8 @@ def solve(
         for k in range(n):
             low[pair, k] = min(signs[pair, k] * costs[k], 0.0)
             high[pair, k] = max(signs[pair, k] * costs[k], 0.0)
+            if squared and low[pair, k] < high[pair, k]:
+                low[pair, k], high[pair, k] = -np.inf, np.inf
         _make_feasible(duals[pair], low[pair], high[pair])
 
     combined = np.empty((n, n))
@@ -102,6 +108,9 @@ def solve(
     norms, step = weights.copy(), weights.copy()
     for iteration in range(200):
         _combine(kernels, weights, scales, combined)
+        for k in range(n):
+            if squared and costs[k] > 0:
+                combined[k, k] += 1 / costs[k]
         objective = _fit_pairs(combined, signs, low, high, duals, tol, decisions, intercepts)
         if not learn_weights:
             break
@@ -131,6 +140,7 @@ def solve_held_out(
     scales: np.ndarray,
     signs: np.ndarray,
     costs: np.ndarray,
+    squared: bool,
     Cs: np.ndarray,
     starts: tuple[np.ndarray, np.ndarray, np.ndarray],
     learn_weights: bool,
@@ -147,22 +157,13 @@ def solve_held_out(
     for c in range(len(Cs)):
         if not settled:
             duals, weights, hessian = starts[0][c].copy(), starts[1][c].copy(), starts[2][c].copy()
-            bounds = Cs[c] * costs
+            bounds, state = Cs[c] * costs, (duals, weights, hessian, learn_weights)
             for precision in (max(tol, ROUGH_TOL), tol):
-                decisions, _ = solve(
-                    kernels,
-                    scales,
-                    signs,
-                    bounds,
-                    duals,
-                    weights,
-                    hessian,
-                    learn_weights,
-                    precision,
-                )
+                decisions, _ = solve(kernels, scales, signs, bounds, squared, *state, precision)
                 if _least_magnitude(decisions, test) > SAFE_MARGIN:
                     break
-            settled = not _at_bound(duals, bounds)  # a hard margin: a larger C changes nothing
+            # Once the margin is hard, a larger C changes nothing.
+            settled = not squared and not _at_bound(duals, bounds)
         for t in range(len(test)):
             for pair in range(len(signs)):
                 held_out[c, t, pair] = decisions[pair, test[t]]

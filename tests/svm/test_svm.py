@@ -6,9 +6,16 @@ import pytest
 import sklearn
 from sklearn.base import clone
 from sklearn.feature_selection import SelectFpr
-from sklearn.metrics import roc_auc_score
+from sklearn.linear_model import RidgeClassifier
+from sklearn.metrics import hinge_loss, roc_auc_score
 from sklearn.metrics.pairwise import rbf_kernel
-from sklearn.model_selection import GridSearchCV, KFold, LeaveOneOut, StratifiedKFold
+from sklearn.model_selection import (
+    GridSearchCV,
+    KFold,
+    LeaveOneOut,
+    StratifiedKFold,
+    cross_val_predict,
+)
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import KernelCenterer
 from sklearn.svm import SVC
@@ -175,7 +182,10 @@ def test_probabilities_are_calibrated(estimator, n_classes):
 def test_probabilities_rank_as_margins_do_even_on_noise():
     X, y = sample(40, effect=0)
     model = MultiKernelSVM(0.01, views=VIEWS, probability=True, cv=LeaveOneOut()).fit(X, y)
-    by_margin = roc_auc_score(y, model.decision_function(X))
+    by_margin = roc_auc_score(
+        y, MultiKernelSVM(0.01, views=VIEWS, cv=model.cv).fit(X, y).decision_function(X)
+    )
+    np.testing.assert_array_equal(model.predict(X), model.predict_proba(X).argmax(axis=1))
     assert roc_auc_score(y, model.predict_proba(X)[:, 1]) == pytest.approx(by_margin)
 
 
@@ -226,3 +236,28 @@ def test_views_come_from_prefixes_and_are_checked():
         MultiKernelSVM().fit(X, y)
     with pytest.raises(ValueError, match="names 'age', but the views are 'a', 'b', 'c'"):
         MultiKernelSVM(products=[("a", "age")]).fit(table, y)
+
+
+@pytest.mark.parametrize("C", [0.1, 10])
+def test_the_squared_loss_is_ridge(C):
+    X, y = sample(80)
+    weights = np.random.default_rng(0).uniform(0.2, 2, 60)
+    penalty = X[:60].var(axis=0).sum() / C
+    ridge = RidgeClassifier(penalty).fit(X[:60], y[:60], weights)
+    ours = MultiKernelSVM(C, loss="squared", views={"all": slice(None)})
+    ours.fit(X[:60], y[:60], weights)
+    np.testing.assert_allclose(ours.decision_function(X), ridge.decision_function(X), atol=1e-4)
+
+
+@pytest.mark.parametrize("loss", ["hinge", "squared"])
+def test_scoring_by_loss(loss):
+    X, y = sample()
+    shared = {"views": VIEWS, "weights": "uniform", "loss": loss, "cv": StratifiedKFold(3)}
+    fast = MultiKernelSVMCV([0.5, 4], scoring="neg_loss", **shared).fit(X, y)
+    for C, score in zip(fast.Cs_, fast.inner_scores_, strict=True):
+        plain = MultiKernelSVM(C, **shared)
+        margins = cross_val_predict(plain, X, y, cv=plain.cv, method="decision_function")
+        expected = (
+            hinge_loss(y, margins) if loss == "hinge" else np.mean((margins - 2 * y + 1) ** 2)
+        )
+        assert -score == pytest.approx(expected, abs=2e-3)
