@@ -17,6 +17,7 @@ from skneuro._base.extractor import Extractor, validate_table
 from skneuro._base.messages import quote
 from skneuro._base.sklearn_private import Interval, StrOptions
 from skneuro._base.subject_map import blame, find_present
+from skneuro.datasets._sidecars import Sidecars
 
 from ._confounds import STRATEGIES
 from ._repetition_time import LONGEST, SHORTEST, repetition_time
@@ -80,6 +81,7 @@ class BoldExtractor(Extractor):
         # Only a TR can be found elsewhere. A run without its confounds would be left noisy.
         scans = table.drop(columns="t_r", errors="ignore")
         inputs = np.full((len(table), 4), None)
+        sidecars = Sidecars()
         records = table.astype(object).to_dict("records")
         for row in find_present(scans, self.on_missing):
             cells = records[row]
@@ -87,7 +89,7 @@ class BoldExtractor(Extractor):
             with blame(table.index[row], bold):
                 image = open_run(bold)
                 given = self.t_r if is_blank(cells.get("t_r")) else _number(cells["t_r"])
-                t_r = repetition_time(given, bold, image) if needs_t_r else None
+                t_r = repetition_time(given, bold, image, sidecars) if needs_t_r else None
             mask = cells.get("mask")
             if mask is None and self.mask_ is None:
                 mask = _fmriprep_mask(bold)

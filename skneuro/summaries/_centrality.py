@@ -13,9 +13,9 @@ from scipy.linalg import eigh_tridiagonal
 
 from skneuro._base.compiled import kernel, vectorised
 from skneuro._base.subject_map import warn_subject
+from skneuro._base.threads import in_threads
 
 from ._correlation import ROUNDING_MARGIN, UnitSeries, exceeds, has_doubt
-from ._threads import in_threads
 
 TILE_COLUMNS = 256
 TILE_ROWS = 2048

@@ -7,7 +7,7 @@ from scipy.special import stdtrit
 
 from skneuro._base.compiled import kernel
 
-from ._threads import by_rows
+from ._chunks import by_rows
 
 # A single-precision correlation this near a threshold is computed again in double precision, so
 # that no count depends on rounding, and with it on the order of the axes or on the processor.

@@ -5,8 +5,8 @@ from scipy import special
 
 from skneuro._base.subject_map import warn_subject
 
+from ._chunks import by_rows
 from ._correlation import to_unit
-from ._threads import by_rows
 
 
 def dual_regression(series: np.ndarray, networks: np.ndarray, n_jobs: int = 1) -> np.ndarray:

@@ -6,9 +6,10 @@ import numpy as np
 
 from skneuro._base.compiled import kernel
 from skneuro._base.subject_map import warn_subject
+from skneuro._base.threads import in_threads
 
+from ._chunks import by_rows
 from ._correlation import UnitSeries, exceeds, has_doubt, to_unit
-from ._threads import by_rows, in_threads
 from ._voxels import Voxels
 
 SEEDS_PER_FLOOD = 64  # one for each bit of an integer
@@ -129,7 +130,8 @@ def _patch_sizes(
     front = seeds
     while len(front):
         fresh = seen[n_compared:n_seen]
-        correlations = _take_rows(fast, fresh) @ seed_series.T
+        correlations = np.empty((len(fresh), len(seeds)), np.float32)
+        np.dot(_take_rows(fast, fresh), seed_series.T, correlations)
         for row, voxel in enumerate(fresh):
             similar[voxel] = _similar_seeds(correlations[row], threshold, exact, voxel, seeds)
         n_compared, n_waiting = n_seen, 0

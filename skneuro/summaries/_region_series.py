@@ -9,18 +9,14 @@ from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
 from skneuro._base.cells import object_column
-from skneuro._base.limits import check_limit
+from skneuro._base.labels import Volume, check_region_count, chosen_regions, open_atlas
 from skneuro._base.messages import shortlist
 from skneuro._base.sklearn_private import check_feature_names_in, fit_context
 from skneuro._base.subject_map import warn_subject
-from skneuro.radiomics._labels import chosen_regions, open_atlas
-from skneuro.radiomics._volume import Volume
 
 from ._bold_extractor import IMAGE_CONSTRAINT, BoldExtractor, about
 from ._confounds import read_confounds
 from ._run import Run, gather_masks, read_maps, varies
-
-MAX_REGIONS = 10_000
 
 
 class RegionSeries(BoldExtractor):
@@ -153,7 +149,7 @@ class RegionSeries(BoldExtractor):
         regions = known if self.labels is None else chosen_regions(self.labels, known)
         if absent := [label for label in regions if label not in known]:
             raise ValueError(f"The atlas has no region {shortlist(absent)}. Correct labels.")
-        check_limit(len(regions), MAX_REGIONS, "regions", "Choose some with labels.")
+        check_region_count(len(regions))
         self.atlas_, self.regions_ = {"voxels": voxels, "affine": affine}, regions
         return self
 

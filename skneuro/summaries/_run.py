@@ -7,11 +7,11 @@ import numpy as np
 from nibabel.arrayproxy import ArrayProxy
 
 from skneuro._base.images import load_image, read_voxels
+from skneuro._base.labels import Volume, read_volume
 from skneuro._base.limits import check_limit
 from skneuro._base.subject_map import warn_subject
-from skneuro.radiomics._volume import Volume, read_volume
 
-from ._threads import by_rows
+from ._chunks import by_rows
 from ._voxels import Voxels, nearest_on_grid
 
 MIN_VOLUMES = 5

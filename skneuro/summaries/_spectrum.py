@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import fft, linalg
 
-from ._threads import by_rows
+from ._chunks import by_rows
 
 ALFF_BANDS = {"sd": (0.01, 0.1), "amplitude": (0.01, 0.08)}
 

@@ -10,8 +10,10 @@ import pandas as pd
 import pytest
 from nibabel.arrayproxy import ArrayProxy
 from nilearn import plotting
+from nilearn.image import resample_to_img
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
+from sklearn.metrics import roc_auc_score
 
 from skneuro import BrainSummaries
 from skneuro.datasets import make_cohort
@@ -74,11 +76,12 @@ def test_the_planted_regions_stand_out():
     )
     maps = BrainSummaries(["reho", "alff", "falff"]).fit_transform(X["bold"])
     mask = truth.mask_img.get_fdata() > 0
-    planted = np.isin(truth.labels_img.dataobj[::2, ::2, ::2][: len(mask)], truth.functional_labels)
+    labels = resample_to_img(truth.labels_img, truth.mask_img, "nearest").get_fdata()
+    planted = np.isin(labels, truth.functional_labels)
     for name in maps:
         values = np.array([image.dataobj[mask] for image in maps[name]])
         t = stats.ttest_ind(values[y == 1], values[y == 0]).statistic
-        assert planted[mask][np.argsort(t)[-20:]].mean() > 0.7
+        assert roc_auc_score(planted[mask], t) > 0.9
 
 
 def test_a_subset_gives_the_same_maps_in_the_order_asked():

@@ -1,23 +1,13 @@
-"""Share one subject's work among threads."""
+"""Work through the voxels a chunk at a time, in threads."""
 
-from collections.abc import Callable, Iterable
-from typing import Any
+from collections.abc import Callable
 
-import joblib
 import numpy as np
 
-from skneuro._base.jobs import blas_share
+from skneuro._base.threads import in_threads
 
 # Few enough for a chunk's temporaries to stay in the processor's cache.
 VALUES_PER_CHUNK = 2**17
-
-
-def in_threads(function: Callable[[Any], Any], items: Iterable[Any], n_jobs: int) -> list[Any]:
-    """Return ``function(item)`` for each item, in order."""
-    if n_jobs == 1:
-        return list(map(function, items))
-    with blas_share(n_jobs):
-        return joblib.Parallel(n_jobs, require="sharedmem")(map(joblib.delayed(function), items))
 
 
 def by_rows(
