@@ -177,7 +177,7 @@ def _add_sessions(X: pd.DataFrame, runs: list[Run], root: Path) -> pd.DataFrame:
     visits = {}
     for path in root.glob("sub-*/sub-*_sessions.tsv"):
         for session, row in read_table(path, "session_id").to_dict("index").items():
-            visits[id_key(path.parent.name), id_key(session.removeprefix("ses-"))] = row
+            visits[id_key(path.parent.name), id_key(str(session).removeprefix("ses-"))] = row
     keys = [(id_key(run["sub"]), id_key(run.get("ses"))) for run in map(dict, runs)]
     table = pd.DataFrame([visits.get(key, {}) for key in keys], index=X.index)
     for name in table.columns.drop([PERSON, "session", "run"], errors="ignore"):

@@ -107,12 +107,14 @@ def read_cohort(
         roster.lack(X.index[paths.isna()], f"no file {pattern}")
         roster.ignore(_unknown(strangers, everyone), f"a {name} file, but no row")
 
-    for number, other in enumerate(tables if isinstance(tables, list | tuple) else [tables], 1):
+    others = [tables] if isinstance(tables, str | os.PathLike | pd.DataFrame) else tables
+    id_names = [str(X.index.name), *ID_NAMES]
+    for number, other in enumerate(others, 1):
         if isinstance(other, pd.DataFrame):
             source = f"table {number}"
             check_has_ids(other, source)
         else:
-            text = read_text_table(other, encoding=encoding, id_names=[X.index.name, *ID_NAMES])
+            text = read_text_table(other, encoding=encoding, id_names=id_names)
             _note_lines_without_id(text, roster)
             other, source = text.convert(decimal), text.path.name
         rows = match_ids(X.index, other.index, source)

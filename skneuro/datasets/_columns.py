@@ -70,8 +70,8 @@ def convert_columns(
     for name, read in numeric.items():
         marks = {decimal} if decimal else _marks(read) or file_marks
         where = f"{path.name}, column '{name}'"
-        values = {cell: _choose(cell, read[cell], marks, delimiter, where) for cell in read}
-        columns[name] = np.array([values.get(cell, np.nan) for cell in cells[name]], dtype=float)
+        chosen = {cell: _choose(cell, read[cell], marks, delimiter, where) for cell in read}
+        columns[name] = np.array([chosen.get(cell, np.nan) for cell in cells[name]], dtype=float)
     for name, column in cells.items():
         if name in columns and not _loses_digits(columns[name], column):
             columns[name] = _tidy_numbers(columns[name])
@@ -145,7 +145,7 @@ def _tidy_numbers(values: np.ndarray) -> np.ndarray:
 
 def _words(column: list[str], folder: Path) -> list[Any]:
     words = {cell for cell in column if not is_missing(cell)}
-    meanings: dict[str, Any] = {word: word for word in words}
+    meanings: dict[str, Any] = {word: unicodedata.normalize("NFC", word) for word in words}
     if all(word.lower() in _BOOLEANS for word in words):
         meanings = {word: _BOOLEANS[word.lower()] for word in words}
     elif 2 * sum(bool(_FILE.search(word)) for word in words) >= len(words):

@@ -84,6 +84,7 @@ def _read_text(path: Path, keys: set[str], encoding: str) -> tuple[Rows, str]:
 
     try:
         delimiter = max(DELIMITERS, key=fitness)
+        check_limit(text.count(delimiter), MAX_TABLE_CELLS, f"cells in {path.name}", _SHRINK)
         rows = dict(_split(text, delimiter))
     except csv.Error as error:
         raise ValueError(f"{path.name} is not a table ({error}). Check its quotes.") from error
@@ -133,7 +134,9 @@ def _read_workbook(path: Path) -> dict[str, Rows]:
         for sheet in workbook.worksheets:
             sheet.reset_dimensions()  # other programs state them wrongly
             rows = (list(map(_as_text, row)) for row in sheet.iter_rows(values_only=True))
-            sheets[sheet.title] = {line: row for line, row in enumerate(rows, 1) if any(row)}
+            sheets[sheet.title] = {
+                line: row[: _extent(row)] for line, row in enumerate(rows, 1) if any(row)
+            }
     finally:
         workbook.close()
     return sheets
@@ -162,12 +165,14 @@ def _choose_sheet(path: Path, sheets: dict[str, Rows], sheet: str | None, keys: 
 
 def _named_header(rows: Rows, keys: set[str]) -> int | None:
     """Return the fullest of the first rows that hold a known name: a title may hold one too."""
-    counts = {
-        line: sum(map(bool, cells))
-        for line, cells in itertools.islice(rows.items(), _N_SAMPLED)
-        if len(cells) > 1 and not keys.isdisjoint(map(name_key, cells))
-    }
-    return max(counts, key=counts.__getitem__, default=None)
+    places: dict[tuple[int, str], dict[tuple[str, ...], int]] = {}
+    for line, cells in itertools.islice(rows.items(), _N_SAMPLED):
+        for position, key in enumerate(map(name_key, cells)):
+            if key in keys and len(cells) > 1:
+                places.setdefault((position, key), {}).setdefault(tuple(cells), line)
+    # A word that recurs down a column, in rows that differ, is a value and not a name.
+    lines = sorted(line for found in places.values() if len(found) == 1 for line in found.values())
+    return max(lines, key=lambda line: sum(map(bool, rows[line])), default=None)
 
 
 def _widest_header(rows: Rows) -> int:

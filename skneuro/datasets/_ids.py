@@ -1,6 +1,7 @@
 """Match subject IDs across the ways in which tables and tools spell them."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 from typing import Any
 
@@ -15,7 +16,7 @@ _SITE_AND_NUMBER = re.compile(r"[a-z].*_([0-9]{5,})")
 
 def id_key(subject: Any) -> str:
     """Return what ``50002``, ``0050002``, ``50002.0`` and ``sub-0050002`` have in common."""
-    label = str(subject).strip().casefold().removeprefix("sub-")
+    label = unicodedata.normalize("NFKC", str(subject)).strip().casefold().removeprefix("sub-")
     number = _NUMBER.fullmatch(label)
     return number[1] if number else label
 

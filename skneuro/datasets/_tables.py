@@ -21,6 +21,7 @@ ID_NAMES = (
     *("participant", "subject", "subj", "sub", "id", "eid", "record_id"),
 )
 _ROUNDED_ID = re.compile(r"[0-9]([.,][0-9]+)?[eE]\+[0-9]+")
+_DIGITS = re.compile(r"[0-9]+")
 _PROTECTED_ID = re.compile(r"""^'|^="(.*)"$""")  # how spreadsheets are told to keep leading zeros
 
 
@@ -77,6 +78,10 @@ def read_text_table(
         id_column = next(known, cells.columns[0])
     id_column = find_column(cells.columns, id_column, path.name)
     ids = cells.pop(id_column).map(lambda cell: _PROTECTED_ID.sub(r"\1", cell))
+    if _DIGITS.sub("0", id_column) == _DIGITS.sub("0", ids.iloc[0]):
+        raise ValueError(
+            f"{path.name} begins with subject '{id_column}'. Add a row of column names above it."
+        )
     for line, subject in ids.items():
         if _ROUNDED_ID.fullmatch(subject):
             raise ValueError(

@@ -119,9 +119,8 @@ class ComBat(Adjuster):
         model = fit_site_model(
             features, design, category_codes(column, self.sites_), len(self.sites_)
         )
-        named = isinstance(X, pd.DataFrame)
-        views = resolve_views(X.iloc[:0, self.feature_columns_] if named else features)
-        self._fit_site_effects(model, list(views.values()))
+        named = X.iloc[:0, self.feature_columns_] if isinstance(X, pd.DataFrame) else features
+        self._fit_site_effects(model, list(resolve_views(named).values()))
         return features, design
 
     def _adjust(self, X: Table, features: np.ndarray, design: np.ndarray) -> np.ndarray:

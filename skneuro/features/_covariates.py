@@ -92,7 +92,7 @@ class Adjuster(TransformerMixin, Estimator, ABC):
                 f"{type(self).__name__} has nothing to adjust: X has {X.shape[1]} feature(s), all "
                 "named as covariates. Pass the features in the same table."
             )
-        self.covariates_ = []
+        self.covariates_: list[dict[str, Any]] = []
         for position in covariates:
             column = get_column(X, position)
             _refuse_target(column, y)

@@ -96,7 +96,7 @@ def _missing_patterns(X: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     incomplete = np.isnan(X.sum(axis=0))
     yield np.ones(len(X), bool), np.flatnonzero(~incomplete)
     patterns: dict[bytes, list[int]] = {}
-    for column in np.flatnonzero(incomplete):
+    for column in np.flatnonzero(incomplete).tolist():
         patterns.setdefault(np.isnan(X[:, column]).tobytes(), []).append(column)
     for missing, columns in patterns.items():
         yield ~np.frombuffer(missing, bool), np.array(columns)

@@ -85,6 +85,7 @@ SAVED = {
     "comments": "# made by hand, in a hurry\n" + CLEAN + "# the end, at last\n",
     "repeated header": CLEAN.replace("0050004", CLEAN.split("\n")[0] + "\n0050004"),
     "protected IDs": CLEAN.replace("0050002", "'0050002").replace("0050003", '="0050003"'),
+    "decomposed accents": CLEAN.replace("ü", "u\u0308", 1),
     "typeset numbers": CLEAN.replace("-", "\u2212").replace("31", "\uff13\uff11"),
     **{
         f"missing as {word}": CLEAN.replace(",,", f",{word},")
@@ -155,6 +156,13 @@ def test_the_id_column_is_found_by_name_or_given(read):
     text = "row,Subject ID,scan,Diagnosis\n1,007,a,x\n2,008,b,y\n"
     assert read(text)[0].index.tolist() == ["007", "008"]
     assert read(text, id_column="scan")[0].index.tolist() == ["a", "b"]
+
+
+def test_no_subject_is_taken_for_the_header(read):
+    X, _ = read("code,role\na,relative\nb,participant\nc,participant\n", None)
+    assert X.index.tolist() == ["a", "b", "c"]
+    with pytest.raises(ValueError, match="begins with subject '0050002'"):
+        read(CLEAN.split("\n", 1)[1], None)
 
 
 def test_footers_and_rows_without_an_id_or_label_are_named(read):
