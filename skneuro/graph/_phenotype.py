@@ -181,4 +181,4 @@ def _unboxed(column: pd.Series) -> pd.Series:
 
 def _text(column: pd.Series) -> pd.Series:
     text = column.astype("string").str.strip()
-    return text.replace("", pd.NA)
+    return text.mask(text == "")

@@ -38,8 +38,6 @@ from ._training import Batch, History, Objective, Validation, train
 MAX_VALUES = 2**31  # subjects x features
 MAX_WEIGHTS = 2**28  # in the encoder
 _MIN_STEPS_PER_EPOCH = 8
-# Random weights on wide input are noise that training never removes.
-_ENTRY_GAIN = 0.1
 
 
 class _Autoencoder(Estimator):
@@ -223,7 +221,6 @@ class StackedAutoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Aut
         widths = [span.coordinates.shape[1], *self.widths_[1:]]
         with seeded(random_state, resolve_device(self.device)):
             encoder, decoder = StackedEncoder(widths), StackedDecoder(widths)
-            encoder.levels[0].weight.data *= _ENTRY_GAIN
             both = nn.ModuleList([encoder, decoder])
 
             def error(batch: Batch, start: int = 0, stop: int | None = None) -> Tensor:
@@ -360,7 +357,6 @@ class AutoencoderClassifier(NetworkClassifierMixin, _Autoencoder):
         data = [span.coordinates, torch.tensor(labels), torch.tensor(weights, dtype=torch.float32)]
         with seeded(random_state, resolve_device(self.device)):
             network = DiagNet(span.coordinates.shape[1], self.n_components, len(self.classes_))
-            network.encoder.weight.data *= _ENTRY_GAIN
 
             def loss(batch: Batch, reconstruct: bool = True) -> Tensor:
                 x, label, weight = batch

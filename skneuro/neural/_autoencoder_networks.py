@@ -8,12 +8,20 @@ from torch import Tensor, nn
 from torch.nn.functional import elu, linear, softplus
 
 
+def _entry(n_in: int, n_out: int) -> nn.Linear:
+    layer = nn.Linear(n_in, n_out)
+    # Random weights on wide input are noise that training never removes.
+    layer.weight.data *= 0.1
+    return layer
+
+
 class StackedEncoder(nn.Module):
     """Dense levels from the input to a positive code."""
 
     def __init__(self, widths: Sequence[int]) -> None:
         super().__init__()
-        self.levels = nn.ModuleList(nn.Linear(*pair) for pair in pairwise(widths))
+        first, *rest = pairwise(widths)
+        self.levels = nn.ModuleList([_entry(*first), *(nn.Linear(*pair) for pair in rest)])
 
     def forward(self, x: Tensor, start: int = 0, stop: int | None = None) -> Tensor:
         for level in self.levels[start:stop]:
@@ -40,7 +48,7 @@ class DiagNet(nn.Module):
 
     def __init__(self, n_features: int, n_components: int, n_classes: int) -> None:
         super().__init__()
-        self.encoder = nn.Linear(n_features, n_components)
+        self.encoder = _entry(n_features, n_components)
         self.classifier = nn.Linear(n_components, n_classes)
 
     def encode(self, x: Tensor) -> Tensor:

@@ -13,6 +13,7 @@ from sklearn.base import clone
 from sklearn.utils import Tags, check_array
 from sklearn.utils.validation import check_is_fitted
 
+from skneuro._base.cells import as_list
 from skneuro._base.estimator import Estimator
 from skneuro._base.limits import check_limit
 from skneuro._base.messages import quote, shortlist
@@ -120,7 +121,7 @@ class GraphClassifier(NetworkClassifierMixin, Estimator, ABC):
         self.graph_ = self._new_graph(seed)
         self.adjacency_ = _fit_adjacency(self.graph_, graph_input, self.classes_[labels])
         if self.transductive:
-            self.population_ = {
+            self.population_: dict[str, Any] = {
                 "inputs": inputs,
                 "graph_input": np.array(graph_input),
                 "labels": labels,
@@ -259,7 +260,7 @@ class GraphClassifier(NetworkClassifierMixin, Estimator, ABC):
         return frozen, temperature, inputs, adjacency[-len(graph_input) :]
 
     def _joint_adjacency(self, graph_input: Block) -> sparse.csr_matrix:
-        everyone = np.vstack([self.population_["graph_input"], np.asarray(graph_input)])
+        everyone: Block = np.vstack([self.population_["graph_input"], np.asarray(graph_input)])
         if isinstance(graph_input, pd.DataFrame):
             everyone = pd.DataFrame(everyone, columns=graph_input.columns).infer_objects()
         return _fit_adjacency(self._new_graph(self.population_["seed"]), everyone, None)
@@ -271,7 +272,7 @@ class GraphClassifier(NetworkClassifierMixin, Estimator, ABC):
 
 
 def _view_names(chosen: str | Sequence[str] | None, parameter: str, known: list[str]) -> list[str]:
-    names = [chosen] if isinstance(chosen, str) else list(dict.fromkeys(chosen or []))
+    names = list(dict.fromkeys(as_list(chosen)))
     if unknown := [name for name in names if name not in known]:
         raise ValueError(
             f"{parameter} names {shortlist(map(quote, unknown))}, but the views of X are "
@@ -280,7 +281,7 @@ def _view_names(chosen: str | Sequence[str] | None, parameter: str, known: list[
     return names
 
 
-def _side_by_side(blocks: list[Block]) -> Block:
+def _side_by_side(blocks: list[Any]) -> Block:
     if len(blocks) == 1:
         return blocks[0]
     return pd.concat(blocks, axis=1) if isinstance(blocks[0], pd.DataFrame) else np.hstack(blocks)

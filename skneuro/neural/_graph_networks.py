@@ -1,6 +1,7 @@
 """The two population networks, as torch modules."""
 
 from collections.abc import Sequence
+from typing import cast
 
 import torch
 from torch import Tensor, nn
@@ -55,7 +56,7 @@ class KipfNetwork(GraphNetwork):
         self.output = Dense(n_networks, hidden_units[-1], n_classes)
 
     def entries(self) -> list[Projection]:
-        return [self.layers[0].project]
+        return [cast(KipfConv, self.layers[0]).project]
 
     def forward(self, inputs: Sequence[Tensor], graph: Messages) -> Tensor:
         (x,) = inputs
@@ -99,7 +100,7 @@ class MultiBranchNetwork(GraphNetwork):
         self.output = ChebyshevConv(n_networks, width, n_classes, 2)
 
     def entries(self) -> list[Projection]:
-        return [branch.first.project for branch in self.branches]
+        return [cast(_Branch, branch).first.project for branch in self.branches]
 
     def forward(self, inputs: Sequence[Tensor], graph: Messages) -> Tensor:
         pairs = zip(self.branches, inputs, strict=True)

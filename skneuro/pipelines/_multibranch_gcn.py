@@ -8,12 +8,13 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from skneuro import neural
+from skneuro._base.cells import as_list
 from skneuro._base.views import make_views
 from skneuro.connectome import Connectome
 from skneuro.features import FisherSelector
 from skneuro.graph import PhenotypeGraph
 
-_PAPER_TRAINING = {
+_PAPER_TRAINING: dict[str, Any] = {
     "scaling": "standard",
     "n_networks": 1,
     "node_dropout": 0.0,
@@ -76,15 +77,15 @@ def make_multibranch_gcn(
     ['connectome', 'phenotypes']
     """
     views: dict[str, tuple[Any, Any]] = {}
-    columns = [series] if isinstance(series, str) else list(series)
+    columns = as_list(series)
     for column in columns:
         edges = Connectome("pearson" if paper else "tangent", memory=memory, n_jobs=n_jobs)
         if paper:
             edges = Pipeline([("edges", edges), ("select", FisherSelector(k=4000))])
         views["connectome" if len(columns) == 1 else f"connectome_{column}"] = edges, column
-    if len(morphometry):
+    if morphometry := as_list(morphometry):
         views["morphometry"] = FisherSelector(k=1200) if paper else "passthrough", morphometry
-    if len(phenotypes):
+    if phenotypes := as_list(phenotypes):
         views["phenotypes"] = _encode_phenotypes(), phenotypes
     gcn = neural.MultiBranchGCNClassifier(
         PhenotypeGraph(), "site", random_state=random_state, **(_PAPER_TRAINING if paper else {})
