@@ -43,10 +43,10 @@ def phenotypes(n):
 def run():
     with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
         X, y = fetch_abide(["rois_cc200"])
-        edges = Connectome().set_output(transform="pandas").fit_transform(X["rois_cc200"])
+        edges = Connectome().fit_transform(X["rois_cc200"])
         model = make_pipeline(make_views(pearson=(Connectome(), "rois_cc200")), RidgeClassifier())
         yield compare("ABIDE, Pearson + ridge from files, 10 folds", model, X, y)
-        yield compare("ABIDE, ridge on a table of edges, 10 folds", RidgeClassifier(), edges, y)
+        yield compare("ABIDE, ridge on an array of edges, 10 folds", RidgeClassifier(), edges, y)
 
         trivial = DummyClassifier()
         for n in (100, 10_000):

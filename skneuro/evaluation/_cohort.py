@@ -86,7 +86,7 @@ def identities(table: pd.DataFrame) -> dict[str, np.ndarray]:
     found = {f"column {quote(name)}": table[name] for name in find_columns(table, _ID_COLUMNS)}
     index = table.index
     if index.nlevels > 1:
-        levels = [name for name in index.names if str(name).lower() in _ID_COLUMNS]
+        levels = [str(name) for name in index.names if str(name).lower() in _ID_COLUMNS]
         found |= {f"index level {quote(name)}": index.get_level_values(name) for name in levels}
     elif index.name is not None or index.dtype.kind not in "iu":  # else row numbers, after concat
         found["the index"] = index

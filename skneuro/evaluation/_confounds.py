@@ -67,7 +67,7 @@ def score_confounds(
 
     strict = 1 - 2 * _FALSE_ALARM_RATE / len(scorings)
     telling = [name for name in scorings if scorings[name].intervals(strict)["auc", "low"] > 0.5]
-    aucs = shortlist(f"{name} {scores.loc[name, 'auc']:.2f}" for name in telling or scorings)
+    aucs = shortlist(f"{name} {scorings[name].means()['auc']:.2f}" for name in telling or scorings)
     if not telling:
         return scores, Finding("passed", f"No confound clearly beats chance. AUC: {aucs}.")
     return scores, Finding(

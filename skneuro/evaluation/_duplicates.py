@@ -1,14 +1,16 @@
 """Refuse folds that test on a person or a scan that they were trained on."""
 
+import os
 from collections import Counter
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from .._base.cells import cell_path, is_image
-from .._base.fingerprint import fingerprint
+from .._base.cells import is_image, is_path
+from .._base.fingerprint import file_digest, fingerprint
 from .._base.messages import quote, shortlist
 from ._cohort import Cohort, identities
 from ._findings import Finding
@@ -105,16 +107,19 @@ def _content_codes(
 def _scan_size(cell: Any) -> Any:
     if is_image(cell) or isinstance(cell, np.ndarray | pd.DataFrame):
         return cell.shape
-    try:
-        path = cell_path(cell)
-        return path.stat().st_size if path and path.is_file() else None
-    except (OSError, RuntimeError):  # free text, too long for a path or starting with a tilde
-        return None
+    # os.path, since any text may arrive here, and pathlib is slow and raises on some.
+    if is_path(cell) and os.path.isfile(path := os.path.expanduser(cell)):  # noqa: PTH111, PTH113
+        return Path(path).stat().st_size
+    return None
 
 
 def _scan_key(cell: Any) -> str:
-    is_array = isinstance(cell, np.ndarray | pd.DataFrame)
-    return fingerprint(np.ascontiguousarray(cell) if is_array else cell)
+    if is_path(cell):
+        return file_digest(Path(cell).expanduser())
+    if not is_image(cell):
+        return fingerprint(np.ascontiguousarray(cell))
+    file = getattr(cell.dataobj, "file_like", None)
+    return _scan_key(file if is_path(file) else np.asarray(cell.dataobj))
 
 
 def _row_key(row: np.ndarray) -> str | None:

@@ -175,7 +175,7 @@ def evaluate(
     confound_scores, finding = score_confounds(columns, cohort, folds, confidence)
     check("confounds", lambda: finding)
 
-    runner = Runner(models, X, table, cache_folder(memory, "folds"), n_jobs, verbose)
+    runner = Runner(models, X, cache_folder(memory, "folds"), n_jobs, verbose)
     (results,) = runner.run([(cohort, folds)], return_estimators)
     evaluation = Evaluation(
         models,

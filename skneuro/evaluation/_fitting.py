@@ -1,7 +1,5 @@
 """Fit each model in each fold, and predict the subjects that it has not seen."""
 
-import contextlib
-import inspect
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -64,15 +62,14 @@ class Runner:
         self,
         models: Mapping[str, Any],
         X: Any,
-        table: pd.DataFrame,
         folder: Path | None,
         n_jobs: int | None,
         verbose: int,
     ) -> None:
         self.models, self.X, self.folder = models, X, folder
         self.n_jobs, self.verbose = n_jobs, verbose
-        data_key = _data_key(X, table) if folder else ""
-        self.keys = {name: data_key and data_key + _model_key(models[name]) for name in models}
+        data_key = fingerprint(X) if folder else ""
+        self.keys = {name: data_key and data_key + fingerprint(models[name]) for name in models}
 
     def run(
         self, labellings: list[tuple[Cohort, Folds]], keep_estimators: bool
@@ -125,11 +122,14 @@ def _run_fold(
     key: str,
     title: str,
 ) -> Predictions:
+    def compute() -> Any:
+        result = _fit_and_predict(model, X, targets, split, keep_estimator)
+        # The cache's plain pickle would refuse a lambda, or a class from the user's script.
+        return joblib.wrap_non_picklable_objects(result, keep_wrapper=False) if folder else result
+
     key = fingerprint([key, *targets, *split, keep_estimator]) if folder else ""
     try:
-        return cached(
-            folder, key, lambda: _fit_and_predict(model, X, targets, split, keep_estimator)
-        )
+        return cached(folder, key, compute)
     except Exception as error:
         error.add_note(f"Raised in {title}.")
         raise
@@ -202,30 +202,3 @@ def _predict(model: Any, X: Any, classes: np.ndarray) -> Predictions:
     if any(values is not None and np.isnan(values).any() for values in (scores, probabilities)):
         raise ValueError(f"{type(model).__name__} gave NaN scores. Check its input for NaN.")
     return Predictions(predicted, scores, probabilities)
-
-
-def _data_key(X: Any, table: pd.DataFrame) -> str:
-    if not table.shape[1]:
-        return fingerprint(X)
-    numbers, others = table.select_dtypes("number"), table.select_dtypes(exclude="number")
-    names = joblib.hash([type(X), table.columns.tolist(), numbers.columns.tolist()])
-    values = np.asfortranarray(numbers.to_numpy(float, na_value=np.nan))
-    return fingerprint(
-        [names, values, sorted(map(str, set(numbers.dtypes))), others.to_numpy(object)]
-    )
-
-
-def _model_key(model: Any) -> str:
-    """Hash the parameters, the files that they name, and the user's own code among them."""
-    parts = [model, *model.get_params(deep=True).values()]
-    code = [type(part) if is_estimator(part) else part for part in parts]
-    sources = [_source(part) for part in code if inspect.isclass(part) or inspect.isfunction(part)]
-    # The pickle adds what get_params leaves out, such as set_output and frozen estimators.
-    return fingerprint([model, joblib.hash([clone(model), sources, sklearn.__version__])])
-
-
-def _source(code: Any) -> str:
-    if code.__module__.partition(".")[0] not in ("sklearn", "skneuro"):
-        with contextlib.suppress(OSError, TypeError):
-            return inspect.getsource(code)
-    return ""

@@ -32,7 +32,9 @@ def check_giveaway_columns(
     suspects: dict[Any, str] = {}
     for code in [1] if len(cohort.classes) == 2 else range(len(cohort.classes)):
         is_member = cohort.codes == code
-        columns = [(numbers.columns[i], values[:, i]) for i in _promising(values, is_member)]
+        columns: list[tuple[Any, np.ndarray]] = [
+            (numbers.columns[i], values[:, i]) for i in _promising(values, is_member)
+        ]
         for name, cells in table.select_dtypes(exclude=["number", "bool"]).items():
             columns.append((name, _class_shares(cells, is_member)))
         for name, column in columns:

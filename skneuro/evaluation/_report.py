@@ -74,7 +74,7 @@ def _describe_model(result: "Evaluation", name: str, coords: Any) -> dict[str, A
     parts = {
         "diagram": diagram(result.models[name]),
         "seeds": seeds(result.models[name]),
-        "seconds": result.fold_scores.loc[name, "fit_time"].mean(),
+        "seconds": result.fold_scores.xs(name)["fit_time"].mean(),
         "confusion": _picture(plotting.ConfusionDisplay.from_evaluation, result, name),
         "parameters": {
             parameter: shortlist(f"{value} ({n})" for value, n in values.value_counts().items())
@@ -103,10 +103,10 @@ def _describe_features(result: "Evaluation", name: str, coords: Any) -> dict[str
     if not (selects or weighs):
         return {}
     listed = features.head(_N_LISTED).drop(columns="view").dropna(axis=1, how="all")
-    parts = {"features": listed.reset_index()}
+    parts: dict[str, Any] = {"features": listed.reset_index()}
     if split_names(features.index)["source"].notna().any():
         edges = inspection.consensus_connections(result, name)
-        parts["connections"] = _describe_edges(edges, selects, coords) if len(edges) else {}
+        parts["connections"] = _describe_edges(edges, bool(selects), coords) if len(edges) else {}
     return parts
 
 
@@ -125,7 +125,7 @@ def _describe_edges(edges: pd.DataFrame, selects: bool, coords: Any) -> dict[str
         leading = inspection.connection_matrix(edges.head(_N_DRAWN), values)
         if len(leading) == len(coords):
             marked = list(hubs.index) if selects else []
-            brain = plotting.GlassBrainDisplay((leading + leading.T) / 2, coords, marked)
+            brain = plotting.GlassBrainDisplay(leading, coords, marked)
             parts["brain"] = _picture(brain.plot)
         else:
             parts["misfit"] = f"coords has {len(coords)} regions, and this model {len(leading)}"
@@ -152,7 +152,7 @@ def _cell(value: Any) -> str:
         return str(value)
     if pd.isna(value):
         return "n/a"
-    return f"{value:.1e}" if 0 < abs(value) < 5e-4 else f"{value:.3f}"
+    return f"{value:.1e}" if 0 < abs(float(value)) < 5e-4 else f"{value:.3f}"
 
 
 def _heading(name: str) -> str:

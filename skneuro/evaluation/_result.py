@@ -250,8 +250,8 @@ class Evaluation:
             with_intervals(self.intervals).T.to_string(),
         ]
         if not self.confound_scores.empty:
-            best = self.confound_scores["auc"].idxmax()
-            auc = with_intervals(self.confound_scores).loc[best, "auc"]
+            best: Any = self.confound_scores["auc"].idxmax()
+            auc = with_intervals(self.confound_scores)["auc"].loc[best]
             lines += ["", f"Best AUC with no imaging ({best}): {auc}"]
         statuses = self.checks["status"].value_counts()
         lines += ["", "Checks: " + ", ".join(f"{n} {status}" for status, n in statuses.items())]

@@ -91,7 +91,7 @@ def training_history(fitted: Any, model: str | None = None) -> pd.DataFrame:
 
 def chosen_parameters(model: Any) -> dict[str, Any]:
     """Return what the searches and self-tuning steps of one fitted model chose."""
-    chosen = {}
+    chosen: dict[str, Any] = {}
     # A search within a pipeline is a parameter of it; the steps that it refitted are not.
     for search in nested(model):
         chosen |= getattr(search, "best_params_", {})

@@ -16,7 +16,8 @@ def feature_importance(fitted: Any, model: str | None = None) -> pd.DataFrame:
     Names are followed through selectors, scalers and views, and weights back
     through a final PCA. A feature weighs 0 in the folds that dropped it. Weights are
     in the units that the classifier works in: after any scaler, and after a
-    multi-kernel SVM's own scaling.
+    multi-kernel SVM's own scaling. Where that multiplies a linear kernel by another,
+    such as age's, a weight is the decision's mean slope over the support vectors.
 
     Parameters
     ----------

@@ -52,7 +52,7 @@ def connection_matrix(
         raise ValueError(f"Views {shortlist(map(quote, views))} differ in regions. Pass view.")
 
     regions = pd.Index(atlases.pop() if atlases else [])
-    sources, targets = regions.get_indexer(edges["source"]), regions.get_indexer(edges["target"])
+    sources, targets = (regions.get_indexer(pd.Index(edges[end])) for end in ("source", "target"))
     weights, both_ways = edges[values].to_numpy(float), ~edges["directed"].to_numpy(bool)
     matrix = np.zeros((len(regions), len(regions)))
     np.add.at(matrix, (sources, targets), weights)

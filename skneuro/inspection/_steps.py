@@ -48,7 +48,7 @@ def pick(by_model: Mapping[str, Any], model: str | None) -> Any:
     """Return the entry of the named model, or of the only one."""
     if model is None and len(by_model) == 1:
         return next(iter(by_model.values()))
-    if model not in by_model:
+    if model is None or model not in by_model:
         raise ValueError(f"Pass model, as one of {shortlist(map(quote, by_model))}.")
     return by_model[model]
 

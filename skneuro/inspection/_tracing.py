@@ -8,6 +8,8 @@ from sklearn.decomposition import PCA
 from sklearn.utils.validation import check_is_fitted
 
 from .._base.views import SEPARATOR, UNNAMED_VIEW
+from ..svm._base import BaseMultiKernelSVM
+from ..svm._kernels import view_kernel
 from ._steps import chain, walk
 
 _EDGE = r"^(?P<source>.+?)(?P<link>--|->)(?P<target>.+)$"
@@ -19,29 +21,25 @@ def used_features(model: Any) -> pd.DataFrame:
     *steps, classifier = chain(model)
     check_is_fitted(classifier)
     steps = [step for step in steps if not hasattr(step, "fit_resample")]
-    weights = _weights(classifier)
-    signed = hasattr(classifier, "coef_")
-    if signed and steps and isinstance(steps[-1], PCA):
+    kept: Any = slice(None)
+    if isinstance(classifier, BaseMultiKernelSVM):
+        weights, signed = _kernel_slopes(classifier), True
+        kept = np.unique(np.concatenate(list(classifier.support_.values())))
+    else:
+        weights, signed = _weights(classifier), hasattr(classifier, "coef_")
+    if hasattr(classifier, "coef_") and steps and isinstance(steps[-1], PCA):
+        weights, kept = np.atleast_2d(classifier.coef_), slice(None)
         classifier = steps.pop()
         scale = np.sqrt(classifier.explained_variance_) if classifier.whiten else 1
         weights = weights / scale @ classifier.components_
 
-    table = pd.DataFrame(
-        {
-            "importance": np.abs(weights).mean(axis=0),
-            "coefficient": weights[0] if signed and len(weights) == 1 else np.nan,
-        },
-        index=pd.Index(_names_into(classifier, steps), name="feature"),
-    )
-    support = getattr(classifier, "support_", None)
-    if not isinstance(support, dict):
-        return table
-    # A multi-kernel SVM selects and scales each view. Weights in scaled units can be compared.
-    scales = pd.concat(
-        pd.Series(classifier.scalings_[view]["scale"], kept) for view, kept in support.items()
-    )
-    scales = scales[np.isfinite(scales) & ~scales.index.duplicated()]
-    return table.iloc[scales.index].mul(scales.to_numpy(), axis=0)
+    columns = {
+        "importance": np.abs(weights).mean(axis=0),
+        "coefficient": weights[0] if signed and len(weights) == 1 else np.nan,
+    }
+    return pd.DataFrame(columns, pd.Index(_names_into(classifier, steps), name="feature")).iloc[
+        kept
+    ]
 
 
 def split_names(features: pd.Index) -> pd.DataFrame:
@@ -77,6 +75,29 @@ def _weights(classifier: Any) -> np.ndarray:
         if hasattr(classifier, name):
             return np.atleast_2d(getattr(classifier, name))
     return np.full((1, classifier.n_features_in_), np.nan)
+
+
+def _kernel_slopes(svm: BaseMultiKernelSVM) -> np.ndarray:
+    """Return the decision's slope along each scaled feature, or NaN in an RBF view.
+
+    In a product of kernels the slope depends on the other views, such as age, so it
+    is averaged over the support vectors.
+    """
+    vectors = svm.support_vectors_
+    slopes = np.zeros((len(svm.dual_coef_), svm.n_features_in_))
+    for term, factor in zip(svm.terms_, svm.kernel_factors_, strict=True):
+        for position, view in enumerate(term):
+            if view in svm.gammas_:
+                slopes[:, svm.support_[view]] = np.nan
+                continue
+            others = np.ones((1, 1))
+            for other in term[:position] + term[position + 1 :]:
+                others = others * view_kernel(
+                    vectors[other], vectors[other], svm.gammas_.get(other)
+                )
+            pull = (svm.dual_coef_ * others.mean(axis=0)) @ vectors[view]
+            slopes[:, svm.support_[view]] += factor * pull / max(vectors[view].shape[1], 1)
+    return slopes
 
 
 def _names_into(step: Any, before: list[Any]) -> Any:

@@ -83,7 +83,7 @@ class GlassBrainDisplay(Display):
     Parameters
     ----------
     matrix : DataFrame
-        Regions by regions. Its non-zero entries are drawn.
+        Regions by regions. Its non-zero entries are drawn, without direction.
     coords : array-like of shape (n_regions, 3), or a label image
         Where the regions lie in MNI space, in the matrix's order. An image's labels
         are taken in ascending order.
@@ -133,16 +133,19 @@ class GlassBrainDisplay(Display):
                 "and z for each region, or the atlas that the series came from."
             )
         is_hub, hub_colour = matrix.index.isin(self.hubs), colours(3)[2]
-        limit = matrix.abs().max(axis=None) or 1
+        weights = matrix.to_numpy(float)
+        # Arrows cannot be read in three projections: a pair is drawn at its stronger direction.
+        upper = np.triu(np.where(abs(weights) >= abs(weights.T), weights, weights.T), 1)
+        limit, signed = abs(upper).max() or 1, upper.min() < 0
         self.brain_ = plotting.plot_connectome(
-            matrix.to_numpy(float),
+            upper + upper.T,
             coords,
             node_color=np.where(is_hub, hub_colour, "#888888").tolist(),
             node_size=np.where(is_hub, 70, 8),
-            edge_cmap="RdBu_r",
-            edge_vmin=-limit,
+            edge_cmap="RdBu_r" if signed else "Reds",
+            edge_vmin=-limit if signed else 0,
             edge_vmax=limit,
-            colorbar=bool(len(np.unique(matrix)) > 2),
+            colorbar=bool(len(np.unique(upper)) > 2),
             figure=ax.figure,
             axes=ax,
         )

@@ -11,7 +11,7 @@ from matplotlib.ticker import MaxNLocator
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.manifold import TSNE
-from sklearn.preprocessing import normalize
+from sklearn.preprocessing import minmax_scale, normalize
 
 from .._base.limits import check_limit
 from .._base.splits import own_random_state
@@ -88,7 +88,9 @@ class PopulationGraphDisplay(Display):
         codes, names = pd.factorize(pd.Series(self.color_by), sort=True, use_na_sentinel=False)
         for code, (name, colour) in enumerate(zip(names, colours(len(names)), strict=True)):
             x, y = self.positions[codes == code].T
-            ax.scatter(x, y, s=14, color=colour, linewidths=0, label=literal(name))
+            ax.scatter(
+                x, y, s=min(20, 9000 / len(codes)), color=colour, linewidths=0, label=literal(name)
+            )
         ax.legend(loc="center left", bbox_to_anchor=(1, 0.5), frameon=False, fontsize="small")
         ax.set_axis_off()
 
@@ -156,4 +158,20 @@ def _layout(graph: Any, random_state: Any) -> np.ndarray:
         signal = walk @ signal / walk.sum(axis=1)[:, None]
     signal = normalize(signal - signal.mean(axis=0)) + 0.02 * noise  # a clique would be one point
     perplexity = min(_PERPLEXITY, max(n - 1, 1) / 3)
-    return TSNE(perplexity=perplexity, max_iter=500, random_state=rng).fit_transform(signal)
+    return _spread(
+        TSNE(perplexity=perplexity, max_iter=500, random_state=rng).fit_transform(signal)
+    )
+
+
+def _spread(points: np.ndarray) -> np.ndarray:
+    """Move each point to the nearest free cell of a grid, so that none hides another."""
+    side = int(np.sqrt(1000 + 4 * len(points)))
+    cells = np.indices((side, side), float).reshape(2, -1).T
+    cells[:, 0] += cells[:, 1] % 2 / 2
+    wanted = minmax_scale(points, (0.1 * side, 0.9 * side))
+    free = cells @ [1, 1j]
+    chosen = []
+    for point in wanted @ [1, 1j]:
+        chosen.append(abs(free - point).argmin())
+        free[chosen[-1]] = np.inf
+    return cells[chosen]

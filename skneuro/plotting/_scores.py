@@ -57,7 +57,7 @@ class RocCurvesDisplay(Display):
         return cls(pd.DataFrame(curves, _FALSE_POSITIVE_RATES), result.scores["auc"]).plot(ax)
 
     def _draw(self, ax: Axes) -> None:
-        for name, colour in zip(self.curves, colours(self.curves.shape[1]), strict=True):
+        for name, colour in zip(self.curves.columns, colours(self.curves.shape[1]), strict=True):
             label = f"{literal(name)} (AUC {self.aucs[name]:.2f})"
             ax.plot([0, *self.curves.index], [0, *self.curves[name]], color=colour, label=label)
         unit_square(ax, "1 - specificity", "Sensitivity")

@@ -87,6 +87,7 @@ def test_identical_scans(form, cohort, tmp_path):
     if form == "file":
         for number, series in enumerate(scans):
             np.savetxt(tmp_path / f"{number}.txt", series)
+        (tmp_path / "0.json").write_text("{}")
         scans = [tmp_path / f"{number}.txt" for number in range(60)]
     elif form == "image":
         scans = [nib.Nifti1Image(series[..., None], np.eye(4)) for series in scans]

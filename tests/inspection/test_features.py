@@ -85,6 +85,24 @@ def test_multi_kernel_importance_ignores_units():
     pd.testing.assert_frame_equal(feature_importance(svm.fit(X * [1, 1, 1e4, 1e4], y)), usual)
 
 
+def test_weights_in_a_product_of_kernels_are_the_mean_slope():
+    X, y = numbers()
+    views = {"edges": ["a", "b", "c"], "age": ["d"]}
+    svm = MultiKernelSVM(
+        views=views, kernel={"age": "rbf"}, products=[("edges", "age")], weights="uniform"
+    ).fit(X, y)
+    units = {view: svm.scalings_[view] for view in views}
+    support = np.hstack(
+        [svm.support_vectors_[v] * u["scale"] + u["mean"] for v, u in units.items()]
+    )
+    before = pd.DataFrame(support, columns=X.columns)
+    after = before.assign(b=before["b"] + units["edges"]["scale"][1])
+    slope = np.mean(svm.decision_function(after) - svm.decision_function(before))
+    coefficients = feature_importance(svm)["coefficient"]
+    assert coefficients["b"] == pytest.approx(slope, rel=1e-4)
+    assert np.isnan(coefficients["d"])
+
+
 @pytest.mark.parametrize("whiten", [False, True])
 def test_weights_go_back_through_pca(whiten):
     X, y = numbers()

@@ -1,3 +1,5 @@
+import warnings
+
 import matplotlib.pyplot as plt
 import nibabel as nib
 import numpy as np
@@ -91,6 +93,8 @@ def test_connections_as_a_matrix_and_on_a_glass_brain():
     brain = plotting.GlassBrainDisplay.from_connections(table, coords, view="p")
     assert legend(brain) == ["Hubs: 1"]
     assert len(brain.brain_.axes["z"].ax.lines) == 3
+    with warnings.catch_warnings(action="error", category=UserWarning):
+        plotting.GlassBrainDisplay.from_connections(table, coords)  # one edge is directed
     with pytest.raises(ValueError, match="there are 6 regions"):
         plotting.GlassBrainDisplay.from_connections(table, atlas())
 
@@ -117,6 +121,7 @@ def test_a_population_graph_keeps_neighbours_together():
     X = pd.DataFrame({"site": ["A", "B", "C"] * 15 + ["D"]})
     display = plotting.PopulationGraphDisplay.from_estimator(PhenotypeGraph(), X, X["site"])
     distances = pdist(display.positions)
+    assert distances.min() >= 1
     same_site = pdist(pd.factorize(X["site"])[0][:, None]) == 0
     assert distances[same_site].mean() < distances[~same_site].mean() / 3
     assert len(display.ax_.collections[0].get_segments()) == same_site.sum()
