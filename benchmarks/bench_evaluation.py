@@ -10,6 +10,7 @@ import warnings
 
 import numpy as np
 import pandas as pd
+from sklearn.compose import make_column_transformer
 from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import RidgeClassifier
 from sklearn.metrics import make_scorer
@@ -17,7 +18,7 @@ from sklearn.model_selection import LeaveOneOut, StratifiedKFold, cross_validate
 from sklearn.pipeline import make_pipeline
 from threadpoolctl import threadpool_limits
 
-from skneuro import Connectome, evaluate, make_views
+from skneuro import Connectome, evaluate
 from skneuro.datasets import fetch_abide
 from skneuro.metrics import specificity
 
@@ -44,7 +45,9 @@ def run():
     with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
         X, y = fetch_abide(["rois_cc200"])
         edges = Connectome().fit_transform(X["rois_cc200"])
-        model = make_pipeline(make_views(pearson=(Connectome(), "rois_cc200")), RidgeClassifier())
+        model = make_pipeline(
+            make_column_transformer((Connectome(), ["rois_cc200"])), RidgeClassifier()
+        )
         yield compare("ABIDE, Pearson + ridge from files, 10 folds", model, X, y)
         yield compare("ABIDE, ridge on an array of edges, 10 folds", RidgeClassifier(), edges, y)
 

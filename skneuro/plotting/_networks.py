@@ -158,20 +158,19 @@ def _layout(graph: Any, random_state: Any) -> np.ndarray:
         signal = walk @ signal / walk.sum(axis=1)[:, None]
     signal = normalize(signal - signal.mean(axis=0)) + 0.02 * noise  # a clique would be one point
     perplexity = min(_PERPLEXITY, max(n - 1, 1) / 3)
-    return _spread(
-        TSNE(perplexity=perplexity, max_iter=500, random_state=rng).fit_transform(signal)
-    )
+    embedding = TSNE(perplexity=perplexity, max_iter=500, random_state=rng)
+    return _spread(embedding.fit_transform(signal), rng)
 
 
-def _spread(points: np.ndarray) -> np.ndarray:
+def _spread(points: np.ndarray, rng: np.random.RandomState) -> np.ndarray:
     """Move each point to the nearest free cell of a grid, so that none hides another."""
     side = int(np.sqrt(1000 + 4 * len(points)))
     cells = np.indices((side, side), float).reshape(2, -1).T
     cells[:, 0] += cells[:, 1] % 2 / 2
-    wanted = minmax_scale(points, (0.1 * side, 0.9 * side))
-    free = cells @ [1, 1j]
-    chosen = []
-    for point in wanted @ [1, 1j]:
-        chosen.append(abs(free - point).argmin())
-        free[chosen[-1]] = np.inf
+    wanted = minmax_scale(points, (0.1 * side, 0.9 * side)) @ [1, 1j]
+    free, chosen = cells @ [1, 1j], np.empty(len(points), int)
+    # In the order of the rows, a cohort sorted by diagnosis would show rings that mean nothing.
+    for row in rng.permutation(len(points)):
+        chosen[row] = abs(free - wanted[row]).argmin()
+        free[chosen[row]] = np.inf
     return cells[chosen]
