@@ -1,9 +1,8 @@
 """Share one subject's work among threads."""
 
 from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
-
-import joblib
 
 from .jobs import blas_share
 
@@ -12,5 +11,6 @@ def in_threads(function: Callable[[Any], Any], items: Iterable[Any], n_jobs: int
     """Return ``function(item)`` for each item, in order."""
     if n_jobs == 1:
         return list(map(function, items))
-    with blas_share(n_jobs):
-        return joblib.Parallel(n_jobs, require="sharedmem")(map(joblib.delayed(function), items))
+    # joblib looks for results every 10 ms, which is much of a short job.
+    with blas_share(n_jobs), ThreadPoolExecutor(n_jobs) as pool:
+        return list(pool.map(function, items))

@@ -175,7 +175,8 @@ class BrainSummaries(BoldExtractor):
         -------
         self
         """
-        chosen = SUMMARIES if self.summaries is None else np.ravel(self.summaries).tolist()
+        asked = SUMMARIES if self.summaries is None else self.summaries
+        chosen = [asked] if isinstance(asked, str) else list(map(str, asked))
         if not chosen or set(chosen) - set(SUMMARIES):
             raise ValueError(
                 f"summaries must be among {shortlist(map(quote, SUMMARIES))}, got {chosen}."

@@ -21,6 +21,9 @@ TILE_COLUMNS = 256
 TILE_ROWS = 2048
 TILE_SIZE = TILE_ROWS * TILE_COLUMNS
 WEIGHT_STEPS = 2**16 - 1
+# Whole numbers add faster than floats. At this scale a unit vector's products fit in 64 bits for
+# up to a million voxels.
+FIXED_POINT = 2.0**36
 # A fixed number, so that sums are taken in the same order for any number of threads.
 N_SHARES = 16
 MAX_ITERATIONS = 300
@@ -53,10 +56,8 @@ class _Share:
         self.free_columns = np.empty(capacity, np.uint8)
         self.free_weights = np.empty(capacity, np.uint16)
         for corner in corners:
-            tile = self._tile(*corner, self.degrees)
-            if max_bytes > 0:
-                edges = self._compress(tile, *corner)
-                max_bytes -= sum(array.nbytes for array in edges[1:])
+            edges = self._edges(*corner, self.degrees, store=max_bytes > 0)
+            max_bytes -= sum(array.nbytes for array in edges[1:])
             if max_bytes > 0:
                 self.kept.append(edges)
                 self.free_columns = self.free_columns[len(edges.columns) :]
@@ -67,18 +68,17 @@ class _Share:
     def multiply(self, vectors: np.ndarray) -> np.ndarray:
         """Multiply the binary graph by column 0 of ``vectors``, and the weighted one by 1."""
         products, unused = np.zeros_like(vectors), np.zeros_like(self.degrees)
-        again = (self._compress(self._tile(*corner, unused), *corner) for corner in self.dropped)
+        again = (self._edges(*corner, unused, store=True) for corner in self.dropped)
         for edges in chain(self.kept, again):
             _add_products(*edges, vectors, products)
         return products
 
-    def _tile(self, row: int, column: int, degrees: np.ndarray) -> np.ndarray:
-        fast, end = self.series.fast, column + TILE_COLUMNS
+    def _edges(self, row: int, column: int, degrees: np.ndarray, *, store: bool) -> Edges:
+        fast, exact, end = self.series.fast, self.series.exact, column + TILE_COLUMNS
         tile = fast[row : min(row + TILE_ROWS, end)] @ fast[column:end].T
-        return _weigh(tile, row, column, self.series.exact, self.threshold, degrees)
-
-    def _compress(self, tile: np.ndarray, row: int, column: int) -> Edges:
-        return Edges(column, *_compress(tile, row, self.free_columns, self.free_weights))
+        space = self.free_columns, self.free_weights
+        found = _find_edges(tile, row, column, exact, self.threshold, degrees, store, *space)
+        return Edges(column, *found)
 
 
 def centralities(
@@ -98,8 +98,10 @@ def centralities(
         return maps
 
     def multiply(vectors: np.ndarray) -> np.ndarray:
-        # The sum starts from the diagonal's part: its weights are 1.
-        return sum(in_threads(lambda share: share.multiply(vectors), shares, n_jobs), vectors)
+        whole = np.rint(vectors * FIXED_POINT).astype(np.int64)
+        products = sum(in_threads(lambda share: share.multiply(whole), shares, n_jobs))
+        diagonal = vectors  # its weights are 1
+        return diagonal + products / np.array([FIXED_POINT, FIXED_POINT * WEIGHT_STEPS])
 
     row_sums = 1 + np.column_stack([count, (count + total) / 2])
     binary, weighted = np.abs(leading_eigenvectors(multiply, row_sums)).T
@@ -151,72 +153,84 @@ def _lanczos(start: np.ndarray) -> Generator[np.ndarray, np.ndarray, np.ndarray]
 
 
 @vectorised
-def _weigh(
+def _find_edges(
     tile: np.ndarray,
     first_row: int,
     first_column: int,
     exact: np.ndarray,
     threshold: float,
     degrees: np.ndarray,
-) -> np.ndarray:
-    """Find a tile's pairs i < j with r > threshold, and add them to ``degrees``.
-
-    Each becomes its weight followed by a byte for its column, and any other pair becomes 0.
-    """
-    codes = np.empty(tile.shape, np.uint32)
-    counts, totals = np.zeros(tile.shape[1], np.float32), np.zeros(tile.shape[1], np.float32)
-    zero, one, half_steps = np.float32(0), np.float32(1), np.float32(WEIGHT_STEPS / 2)
+    store: bool,
+    columns: np.ndarray,
+    weights: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """Add a tile's pairs i < j with r > threshold to ``degrees`` and, if asked, store them."""
+    height, width = tile.shape
+    rows, row_ends = np.empty(height, np.uint32), np.empty(height, np.uint32)
+    counts, totals = np.zeros(width, np.float32), np.zeros(width, np.float32)
+    codes, found = np.empty(width, np.uint32), np.empty(width, np.uint32)
+    places = np.arange(width).astype(np.int32)  # a loop's own counter would halve the vectors
     lowest = np.float32(threshold - ROUNDING_MARGIN / 2)
-    for i in range(len(tile)):
+    n_rows = n_edges = 0
+    for i in range(height):
         row, voxel = tile[i], first_row + i
-        for j in range(min(voxel - first_column + 1, len(row))):
+        for j in range(min(voxel - first_column + 1, width)):
             row[j] = -1
         if has_doubt(row, threshold):
-            for j in range(len(row)):
-                if row[j] > lowest and not exceeds(
-                    row[j], threshold, exact, voxel, first_column + j
-                ):
+            for j in range(width):
+                if not exceeds(row[j], threshold, exact, voxel, first_column + j):
                     row[j] = -1
-        count = total = zero
-        for j in range(len(row)):
-            joined = one if row[j] > lowest else zero
-            r = joined * min(row[j], one)
-            weight = np.int32((one + r) * half_steps + np.float32(0.5))
-            codes[i, j] = weight << 8 | j if joined else 0
-            count += joined
-            total += r
-            counts[j] += joined
-            totals[j] += r
+        count, total = _encode(row, lowest, places, counts, totals, codes)
         degrees[0, voxel] += count
         degrees[1, voxel] += total
-    for j in range(len(counts)):
+        if store and count:
+            n_edges += _decode(codes, found, columns[n_edges:], weights[n_edges:])
+            rows[n_rows], row_ends[n_rows] = voxel, n_edges
+            n_rows += 1
+    for j in range(width):
         degrees[0, first_column + j] += counts[j]
         degrees[1, first_column + j] += totals[j]
-    return codes
-
-
-@kernel()
-def _compress(
-    codes: np.ndarray, first_row: int, columns: np.ndarray, weights: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """Unpack a tile's edges into the start of ``columns`` and ``weights``."""
-    rows, row_ends = np.empty(len(codes), np.uint32), np.empty(len(codes), np.uint32)
-    found = np.empty(codes.size, np.uint32)
-    n_rows, n_edges = 0, np.uint64(0)  # numba need not check an unsigned index for being negative
-    for i in range(len(codes)):
-        row_start = n_edges
-        for j in range(codes.shape[1]):  # no branch here: it could not be predicted
-            code = codes[i, j]
-            found[n_edges] = code
-            n_edges += np.uint64(code != 0)
-        rows[n_rows], row_ends[n_rows] = first_row + i, n_edges
-        n_rows += n_edges > row_start
-    for edge in range(n_edges):
-        columns[edge], weights[edge] = found[edge] & 255, found[edge] >> 8
     return rows[:n_rows].copy(), row_ends[:n_rows].copy(), columns[:n_edges], weights[:n_edges]
 
 
 @vectorised
+def _encode(
+    row: np.ndarray,
+    lowest: float,
+    places: np.ndarray,
+    counts: np.ndarray,
+    totals: np.ndarray,
+    codes: np.ndarray,
+) -> tuple[float, float]:
+    """Count and sum the r above ``lowest``. Code each as its weight and column, the rest as 0."""
+    zero, one, half_steps = np.float32(0), np.float32(1), np.float32(WEIGHT_STEPS / 2)
+    count = total = zero
+    for j in range(len(row)):
+        joined = one if row[j] > lowest else zero
+        r = joined * row[j]
+        weight = np.int32((one + min(r, one)) * half_steps + np.float32(0.5))
+        codes[j] = np.int32(weight << 8 | places[j]) if joined else np.int32(0)
+        count += joined
+        total += r
+        counts[j] += joined
+        totals[j] += r
+    return count, total
+
+
+@kernel()
+def _decode(codes: np.ndarray, found: np.ndarray, columns: np.ndarray, weights: np.ndarray) -> int:
+    """Split the codes other than 0 into ``columns`` and ``weights``, and count them."""
+    count = np.uint64(0)  # numba need not check an unsigned index for being negative
+    for j in range(len(codes)):  # no branch here: it could not be predicted
+        code = codes[j]
+        found[count] = code
+        count += np.uint64(code != 0)
+    for edge in range(count):
+        columns[edge], weights[edge] = found[edge] & 255, found[edge] >> 8
+    return np.int64(count)
+
+
+@kernel()
 def _add_products(
     first_column: int,
     rows: np.ndarray,
@@ -227,17 +241,24 @@ def _add_products(
     products: np.ndarray,
 ) -> None:
     """Add what one tile and its transpose contribute to both graphs' products."""
-    inputs, outputs = vectors[first_column:].ravel(), products[first_column:].ravel()
+    width = min(TILE_COLUMNS, len(vectors) - first_column)
+    # Each column's two inputs and two outputs lie side by side, behind one address.
+    near = np.zeros(4 * TILE_COLUMNS, np.int64)
+    for j in range(width):
+        near[4 * j], near[4 * j + 1] = vectors[first_column + j, 0], vectors[first_column + j, 1]
     start = np.uint32(0)
-    for row, end in zip(rows, row_ends):  # noqa: B905 - numba has no strict
-        own_binary, own_weighted = vectors[row, 0], vectors[row, 1] / WEIGHT_STEPS
-        binary = weighted = 0.0
-        for edge in range(start, end):
-            j, weight = 2 * np.int64(columns[edge]), np.float64(weights[edge])
-            binary += inputs[j]
-            weighted += weight * inputs[j + 1]
-            outputs[j] += own_binary
-            outputs[j + 1] += weight * own_weighted
-        products[row, 0] += binary
-        products[row, 1] += weighted / WEIGHT_STEPS
-        start = end
+    for i in range(len(rows)):
+        own_binary, own_weighted = vectors[rows[i], 0], vectors[rows[i], 1]
+        binary = weighted = 0
+        for edge in range(start, row_ends[i]):
+            j, weight = 4 * np.int64(columns[edge]), np.int64(weights[edge])
+            binary += near[j]
+            weighted += weight * near[j + 1]
+            near[j + 2] += own_binary
+            near[j + 3] += weight * own_weighted
+        products[rows[i], 0] += binary
+        products[rows[i], 1] += weighted
+        start = row_ends[i]
+    for j in range(width):
+        products[first_column + j, 0] += near[4 * j + 2]
+        products[first_column + j, 1] += near[4 * j + 3]

@@ -70,13 +70,13 @@ def _read_table(cell: Any) -> pd.DataFrame:
         return pd.DataFrame(cell if path is None else np.load(path))
     # Motion parameters come separated by spaces, with no header and at times with comments.
     separator = {".csv": ",", ".tsv": "\t"}.get(path.suffix.lower(), r"\s+")
-    first_row = pd.read_csv(path, sep=separator, comment="#", header=None, nrows=1)
-    # pandas names unnamed columns 0, 1, 2, ...
-    is_numbered = first_row.shape[1] > 1 and list(first_row.iloc[0].dropna()) == list(
-        range(first_row.count(axis=1).item())
-    )
-    has_header = is_numbered or not first_row.select_dtypes(exclude="number").empty
-    return pd.read_csv(path, sep=separator, comment="#", header=0 if has_header else None)
+    options = {"sep": separator, "comment": "#"}
+    first = pd.read_csv(path, header=None, nrows=1, **options).dropna(axis=1)
+    is_text = not first.select_dtypes(exclude="number").empty
+    # pandas saves an array's columns under 0, 1, 2, ..., and its row numbers under no name.
+    is_numbered = first.size > 1 and first.iloc[0].tolist() == list(range(first.size))
+    table = pd.read_csv(path, header=0 if is_text or is_numbered else None, **options)
+    return table.drop(columns="Unnamed: 0", errors="ignore")
 
 
 def _apply_strategy(

@@ -77,7 +77,7 @@ class Run:
             # Scaling the whole image would take four times the memory of its 16-bit integers.
             self.slope, self.intercept = float(proxy.slope), float(proxy.inter)
             unscaled = ArrayProxy(proxy.file_like, (proxy.shape, proxy.dtype, proxy.offset, 1, 0))
-            image = nib.Nifti1Image(unscaled, self.affine)
+            image = nib.Nifti1Image(unscaled, self.affine, dtype=proxy.dtype)
         self.stored = read_voxels(image)
 
     def on_grid(self, volume: Volume) -> np.ndarray:

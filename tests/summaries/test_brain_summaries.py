@@ -97,6 +97,14 @@ def test_file_formats(tmp_path, name):
     assert_same_maps(summarize(tmp_path / name, t_r=2), summarize(DATA))
 
 
+@pytest.mark.parametrize("dtype", ["u2", ">i2", "i4", "i8", ">f8"])
+def test_stored_types(tmp_path, dtype):
+    header = nib.Nifti1Header(endianness=np.dtype(dtype).byteorder)
+    image = nib.Nifti1Image(DATA.astype(dtype), as_image(DATA).affine, header, dtype=dtype)
+    image.to_filename(tmp_path / "a.nii")
+    assert_same_maps(summarize(tmp_path / "a.nii", t_r=2), summarize(DATA))
+
+
 def test_scaled_integers_and_a_trailing_axis(tmp_path):
     image = nib.Nifti1Image(-0.37 * DATA[..., None], as_image(DATA).affine, dtype=np.int16)
     image.to_filename(tmp_path / "a.nii")

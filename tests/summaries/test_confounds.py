@@ -38,6 +38,7 @@ WRITERS = {
     "named.tsv": lambda t, p: t.to_csv(p, sep="\t", index=False),
     "excel.csv": lambda t, p: t.to_csv(p, index=False, lineterminator="\r\n", encoding="utf-8-sig"),
     "numbered.csv": lambda t, p: pd.DataFrame(t.to_numpy()).to_csv(p, index=False),
+    "indexed.csv": lambda t, p: t.to_csv(p),
     "bare.csv": lambda t, p: t.to_csv(p, index=False, header=False),
     "rp_run.txt": lambda t, p: np.savetxt(p, t, fmt="%25.16e"),
     "motion.1D": lambda t, p: np.savetxt(p, t, header="made by hand"),
