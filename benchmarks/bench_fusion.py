@@ -2,9 +2,10 @@
 
 `ManifoldFusion.fit` on one core, on the 871 real ABIDE subjects and their 26,005 Pearson edges
 (CC200 and Harvard-Oxford, a view each). The peer is scikit-learn's `MultiTaskLasso` at the same
-penalty, which solves the same problem without the graphs and the view weights. The plain form
-solves for every feature in every iteration: it is one such step, times the iterations taken. Peak
-memory is that of a whole new process, the input included.
+penalty, which solves the same problem without the graphs and the view weights, and here stops
+unconverged at its default of 1,000 iterations. The plain form solves for every feature in every
+iteration: it is one such step, times the iterations taken. Peak memory is that of a whole new
+process, the input included.
 """
 
 import argparse
