@@ -12,12 +12,10 @@ import pandas as pd
 import torch
 from nibabel.affines import voxel_sizes
 from scipy.special import softmax
-from sklearn.base import ClassifierMixin, ClassNamePrefixFeaturesOutMixin
+from sklearn.base import ClassNamePrefixFeaturesOutMixin
 from sklearn.utils import check_consistent_length, check_scalar
-from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.validation import check_is_fitted
 from torch import Tensor
-from torch.nn.functional import cross_entropy
 
 from skneuro._base.cache import cache_folder, cached
 from skneuro._base.cells import object_column
@@ -26,16 +24,18 @@ from skneuro._base.fingerprint import fingerprint
 from skneuro._base.images import image_from_array
 from skneuro._base.limits import check_limit
 from skneuro._base.messages import quote, shortlist
-from skneuro._base.sklearn_private import Interval, StrOptions
+from skneuro._base.sklearn_private import Interval
 from skneuro._base.splits import holdout_split, own_random_state
 from skneuro._base.subject_map import find_present
 from skneuro._base.validation import encode_labels
 
 from ._batches import Batches
+from ._classifier import CLASSIFIER_CONSTRAINTS, COUNT, RATE, NetworkClassifierMixin
 from ._cnn_maps import integrated_gradients, occlusion
 from ._cnn_network import VolumeNetwork
+from ._cnn_training import VolumeTask
 from ._state import export_weights, resolve_device, restore, seeded
-from ._training import Batch, Objective, Validation, train
+from ._training import Validation, train
 from ._volume_store import Record, VolumeSource, VolumeStore
 from ._volumes import Grid, common_grid, read_volume, survey
 
@@ -43,12 +43,11 @@ MAX_CHANNELS = 512
 MAX_FILTERS = 2048
 MAX_BATCH_VALUES = 2**32
 
-_COUNT = Interval(Integral, 1, None, closed="left")
 _WITHOUT_EFFECT = {"memory", "n_jobs", "verbose", "on_missing"}
 _LEARNED = ["n_channels_", "affine_", "mean_", "scale_", "history_", "weights_"]
 
 
-class BrainSummaryCNN(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, Extractor):
+class BrainSummaryCNN(ClassNamePrefixFeaturesOutMixin, NetworkClassifierMixin, Extractor):
     """Classify brain maps with a 3-D CNN, or turn them into its dense layer.
 
     Each column of ``X`` holds 3-D or 4-D images, and each volume is one channel.
@@ -75,9 +74,15 @@ class BrainSummaryCNN(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, Extracto
     recenter : bool, default=False
         Centre the grid on each subject's brain: the non-zero voxels of the first
         column. Use it for skull-stripped scans in native space.
-    learning_rate : float, default=1e-3
+    learning_rate : float, default=3e-3
         AdamW's step size.
     weight_decay : float, default=0.01
+    mixup : float, default=0.5
+        Each training volume and its label are blended with another's, whose share is
+        drawn between 0 and this. It keeps the network from memorising subjects.
+    average_weights : bool, default=True
+        Validate and keep a moving average of the weights over about 30 steps, which
+        is steadier than the last step's.
     batch_size : int, default=8
         Memory grows with it, and not with the cohort. A batch's input and first
         layer may hold up to 2**32 values.
@@ -134,22 +139,16 @@ class BrainSummaryCNN(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, Extracto
 
     _parameter_constraints: dict[str, Any] = {
         **Extractor._parameter_constraints,
-        "n_filters": [_COUNT],
+        **CLASSIFIER_CONSTRAINTS,
+        "n_filters": [COUNT],
         "n_blocks": [Interval(Integral, 0, 12, closed="both")],
         "dense_units": [Interval(Integral, 1, 2**16, closed="both")],
-        "dropout": [Interval(Real, 0, 1, closed="left")],
+        "dropout": [RATE],
         "voxel_size": [None, Interval(Real, 0, None, closed="neither")],
         "recenter": ["boolean"],
-        "learning_rate": [Interval(Real, 0, None, closed="neither")],
-        "weight_decay": [Interval(Real, 0, None, closed="left")],
-        "batch_size": [_COUNT],
-        "max_epochs": [_COUNT],
-        "early_stopping": ["boolean"],
-        "validation_fraction": [Interval(Real, 0, 0.5, closed="right")],
-        "patience": [_COUNT],
-        "class_weight": [None, dict, StrOptions({"balanced"})],
-        "device": [str],
-        "random_state": ["random_state"],
+        "mixup": [Interval(Real, 0, 0.5, closed="both")],
+        "average_weights": ["boolean"],
+        "batch_size": [COUNT],
     }
 
     def __init__(
@@ -161,8 +160,10 @@ class BrainSummaryCNN(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, Extracto
         dropout: float = 0.5,
         voxel_size: float | None = None,
         recenter: bool = False,
-        learning_rate: float = 1e-3,
+        learning_rate: float = 3e-3,
         weight_decay: float = 0.01,
+        mixup: float = 0.5,
+        average_weights: bool = True,
         batch_size: int = 8,
         max_epochs: int = 50,
         early_stopping: bool = True,
@@ -184,6 +185,8 @@ class BrainSummaryCNN(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, Extracto
         self.recenter = recenter
         self.learning_rate = learning_rate
         self.weight_decay = weight_decay
+        self.mixup = mixup
+        self.average_weights = average_weights
         self.batch_size = batch_size
         self.max_epochs = max_epochs
         self.early_stopping = early_stopping
@@ -224,11 +227,6 @@ class BrainSummaryCNN(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, Extracto
         features = self._dense_layer(self._validate(X)).astype(np.float64)
         logits = features @ self.weights_["output.weight"].T + self.weights_["output.bias"]
         return np.where(np.isnan(logits), self.class_prior_, softmax(logits, axis=1))
-
-    def predict(self, X: Any) -> np.ndarray:
-        """Return the likeliest class of each subject."""
-        likeliest = self.predict_proba(X).argmax(axis=1)
-        return self.classes_[likeliest]
 
     def saliency_maps(
         self, X: Any, target: Any = None, *, per_channel: bool = False, n_steps: int = 8
@@ -302,14 +300,11 @@ class BrainSummaryCNN(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, Extracto
         table = validate_table(self, X, reset=True)
         classes, codes = encode_labels(y, table)
         present = find_present(table, self.on_missing)
-        self.classes_, codes = encode_labels(classes[codes[present]], present)
+        codes, class_weight = self._encode_target(classes[codes[present]], present)
         self.class_prior_ = np.bincount(codes) / len(codes)
         if groups is not None:
             check_consistent_length(table, groups)
             groups = np.unique(np.asarray(groups)[present], return_inverse=True)[1]
-        class_weight = compute_class_weight(
-            self.class_weight, classes=self.classes_, y=self.classes_[codes]
-        )
         settings = {k: v for k, v in self.get_params().items() if k not in _WITHOUT_EFFECT}
 
         with VolumeStore() as store:
@@ -321,7 +316,8 @@ class BrainSummaryCNN(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, Extracto
                 kept = [record for record in records if record]
                 self.n_channels_, _, self.affine_ = grid
                 self.mean_, self.scale_ = store.moments(kept)
-                self._train(store, kept, codes, groups, class_weight, device)
+                volumes = VolumeSource(store, kept, self.mean_, self.scale_, device)
+                self._train(volumes, codes, groups, class_weight)
                 return {name: getattr(self, name) for name in _LEARNED}
 
             inputs = [settings, table.iloc[present].to_numpy(object), codes, groups, class_weight]
@@ -355,58 +351,36 @@ class BrainSummaryCNN(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, Extracto
 
     def _train(
         self,
-        store: VolumeStore,
-        records: list[Record],
+        volumes: VolumeSource,
         codes: np.ndarray,
         groups: np.ndarray | None,
         class_weight: np.ndarray,
-        device: torch.device,
     ) -> None:
         random_state = own_random_state(self.random_state)
         split = None
         if self.early_stopping:
             split = holdout_split(codes, self.validation_fraction, groups, random_state)
-        labels = torch.from_numpy(codes)
-        weights = torch.tensor(
-            class_weight[codes] / class_weight[codes].mean(), dtype=torch.float32
-        )
-        volumes = VolumeSource(store, records, self.mean_, self.scale_, device)
+        targets = torch.tensor(np.diag(class_weight)[codes] / class_weight[codes].mean()).float()
 
         def batches(rows: np.ndarray, shuffle: bool) -> Batches:
-            def load(rows: np.ndarray) -> Batch:
-                return volumes(rows), labels[rows], weights[rows]
+            return volumes.batches(targets, rows, self.batch_size, shuffle)
 
-            streams = not volumes.resident
-            pins = streams and device.type == "cuda"
-            return Batches(load, rows, self.batch_size, shuffle, prefetch=streams, pin_memory=pins)
-
-        def loss(batch: Batch, epoch: int = 0) -> Tensor:
-            volume, label, weight = batch
-            return (cross_entropy(network(volume), label, reduction="none") * weight).mean()
-
-        with seeded(random_state, device):
-            network = VolumeNetwork(
-                len(self.scale_),
-                len(self.classes_),
-                self.n_filters,
-                self.n_blocks,
-                self.dense_units,
-                self.dropout,
-            ).to(device)
-            optimizer = torch.optim.AdamW(
-                network.parameters(), self.learning_rate, weight_decay=self.weight_decay, fused=True
-            )
+        with seeded(random_state, volumes.device):
+            sizes = self.n_filters, self.n_blocks, self.dense_units, self.dropout
+            network = VolumeNetwork(len(self.scale_), len(self.classes_), *sizes)
+            task = VolumeTask(network, self.mixup, self.average_weights).to(volumes.device)
             self.history_ = train(
-                network,
-                [Objective(loss, optimizer)],
+                task,
+                [task.objective(self.learning_rate, self.weight_decay)],
                 batches(split[0] if split else np.arange(len(codes)), shuffle=True),
-                split and Validation(loss, batches(split[1], shuffle=False), self.patience),
+                split and Validation(task.held_out_loss, batches(split[1], False), self.patience),
                 max_epochs=self.max_epochs,
-                device=device,
+                device=volumes.device,
                 mixed_precision=True,
                 verbose=self.verbose,
+                description=type(self).__name__,
             )
-        self.weights_ = export_weights(network)
+        self.weights_ = export_weights(task.kept)
 
     def _cached(self, name: str, inputs: list[Any], compute: Callable[[], Any]) -> Any:
         folder = cache_folder(self.memory, name)

@@ -4,11 +4,16 @@ import contextlib
 import math
 import tempfile
 import threading
+from collections.abc import Iterable
 from typing import Any, Self
 
 import numba
 import numpy as np
 import torch
+from torch import Tensor
+
+from ._batches import Batches
+from ._training import Batch
 
 Record = tuple[int, int]  # where a volume starts in the file, and how many voxels it keeps
 
@@ -78,7 +83,7 @@ class VolumeStore:
 
 
 class VolumeSource:
-    """Gives the standardised volumes of any rows, from disk or from a GPU that has room for all."""
+    """Serves standardised volumes from disk, or from a GPU that has room for them all."""
 
     def __init__(
         self,
@@ -88,20 +93,26 @@ class VolumeSource:
         scale: np.ndarray,
         device: torch.device,
     ) -> None:
-        self._read = lambda rows: torch.from_numpy(
-            store.load([records[row] for row in rows], mean, scale)
-        )
-        # No disk keeps up with a GPU. Half precision is as fine as its arithmetic.
-        self.resident = 2 * len(records) * mean.size <= _spare_bytes(device)
-        if self.resident:
-            self._held = torch.empty(len(records), *mean.shape, dtype=torch.half, device=device)
-            for row, volume in enumerate(self._held):
-                volume.copy_(self._read([row])[0])
+        def read(rows: Iterable[int]) -> Tensor:
+            return torch.from_numpy(store.load([records[row] for row in rows], mean, scale))
 
-    def __call__(self, rows: np.ndarray) -> torch.Tensor:
-        if self.resident:
-            return torch.stack([self._held[row] for row in rows]).float()
-        return self._read(rows)
+        self.device, self._read = device, read
+        self._streams = 2 * len(records) * mean.size > _spare_bytes(device)
+        if not self._streams:
+            # No disk keeps up with a GPU, and half precision is as fine as its arithmetic.
+            held = torch.empty(len(records), *mean.shape, dtype=torch.half, device=device)
+            for row, volume in enumerate(held):
+                volume.copy_(read([row])[0])
+            self._read = lambda rows: torch.stack([held[row] for row in rows]).float()
+
+    def batches(self, targets: Tensor, rows: np.ndarray, size: int, shuffle: bool) -> Batches:
+        """Return the (volumes, targets) of these rows, which are read ahead of need."""
+
+        def load(rows: np.ndarray) -> Batch:
+            return self._read(rows), targets[rows]
+
+        pins = self._streams and self.device.type == "cuda"
+        return Batches(load, rows, size, shuffle, prefetch=self._streams, pin_memory=pins)
 
 
 def _spare_bytes(device: torch.device) -> int:
