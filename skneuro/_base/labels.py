@@ -1,6 +1,7 @@
 """Volumes in world coordinates, and label images: reading them, checking them and naming them."""
 
 from collections.abc import Mapping
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -104,7 +105,7 @@ def open_atlas(labels_img: Any) -> tuple[dict[str, Any], dict[int, str]]:
 def chosen_regions(labels: Any, known: Mapping[int, str]) -> dict[int, str]:
     """Turn the ``labels`` parameter into a name for each label."""
     values = DESTRIEUX if isinstance(labels, str) else list(dict.fromkeys(labels))
-    if not all(isinstance(value, int | float | np.number) and value % 1 == 0 for value in values):
+    if not all(isinstance(value, Real) and float(value).is_integer() for value in values):
         raise ValueError("labels must be the label image's numbers, or a dict {number: name}.")
     names = labels if isinstance(labels, Mapping) else known
     regions = {int(value): str(names.get(value, int(value))) for value in values if value != 0}

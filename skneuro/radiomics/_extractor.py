@@ -3,7 +3,6 @@
 import os
 import warnings
 from collections.abc import Mapping
-from itertools import compress
 from numbers import Integral, Real
 from typing import Any, Self
 
@@ -283,11 +282,11 @@ class RadiomicsExtractor(Extractor):
 def _warn_of_undefined(undefined: np.ndarray, subjects: pd.Index, regions: list[str]) -> None:
     """Name the subjects and regions of a (subjects, regions) mask in one warning."""
     if undefined.any():
-        affected = undefined.any(axis=1)
+        rows, columns = map(np.unique, undefined.nonzero())
         warnings.warn(
-            f"{affected.sum()} of {len(subjects)} subjects "
-            f"({shortlist(map(quote, subjects[affected]), 5)}): regions "
-            f"{shortlist(compress(regions, undefined.any(axis=0)), 5)} are absent, or too small "
+            f"{len(rows)} of {len(subjects)} subjects "
+            f"({shortlist(map(quote, subjects[rows]), 5)}): regions "
+            f"{shortlist(np.take(regions, columns), 5)} are absent, or too small "
             "for some features, which are NaN. Impute them, or leave those regions out of labels.",
             stacklevel=4,
         )

@@ -131,10 +131,10 @@ def _distributions(
     sums = np.zeros(2 * n_levels - 1, np.int64)
     differences = np.zeros(n_levels, np.int64)
     bits = energy = 0.0
-    largest = 0
+    largest = np.int64(0)
     for i in range(len(present)):
         level = present[i]
-        row = 0
+        row = np.int64(0)
         for j in range(i):
             count = np.int64(counts[i, j])
             row += count
@@ -143,14 +143,14 @@ def _distributions(
             differences[level - present[j]] += 2 * count
             bits += 2 * _bits(count)
             energy += 2.0 * count * count
-            largest = max(largest, count)
+            largest = np.maximum(largest, count)
         count = np.int64(counts[i, i])
         marginal[i] += row + count
         sums[level + level] += count
         differences[0] += count
         bits += _bits(count)
         energy += 1.0 * count * count
-        largest = max(largest, count)
+        largest = np.maximum(largest, count)
     joint = (_bits(total) - bits) / total, energy / total / total, largest / total
     return marginal, sums, differences, joint
 

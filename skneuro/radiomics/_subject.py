@@ -1,8 +1,6 @@
 """The features of one subject, from its image and labels."""
 
 import operator
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any
 
@@ -17,6 +15,7 @@ from skneuro._base.labels import (
     read_labels,
     read_volume,
 )
+from skneuro._base.threads import in_threads
 
 from ._features import all_bands, region_features
 from ._gather import Slab, gather_slab, join_region, label_corners, slab_boxes
@@ -76,7 +75,7 @@ def radiomic_features(
 
     banks = None if bands == ["original"] else filter_banks(wavelet, ndim)
     gather = partial(gather_slab, image, labels, wanted, banks)
-    slabs = _in_threads(gather, slab_boxes(image, labels, n_jobs), n_jobs)
+    slabs = in_threads(gather, slab_boxes(image, labels, n_jobs), n_jobs)
     sizes = sum((np.diff(slab.starts) for slab in slabs), np.zeros(len(wanted), int))
     if grid is None or not sizes.any():
         _check_overlap(image, labels, wanted, slabs, sizes.sum())
@@ -94,15 +93,7 @@ def radiomic_features(
         return region_features(voxels, values, features, spacing, ndim, bin_width, bin_count)
 
     largest_first = np.argsort(-sizes)[: np.count_nonzero(sizes)]
-    return wanted[largest_first], np.array(_in_threads(describe, largest_first, n_jobs))
-
-
-def _in_threads(function: Callable[[Any], Any], items: Any, n_jobs: int) -> list[Any]:
-    if n_jobs == 1:
-        return [function(item) for item in items]
-    # joblib looks for finished work every 10 ms, which would be a tenth of a subject's time.
-    with ThreadPoolExecutor(n_jobs) as pool:
-        return list(pool.map(function, items))
+    return wanted[largest_first], np.array(in_threads(describe, largest_first, n_jobs))
 
 
 def _read(
@@ -117,7 +108,7 @@ def _read(
         image = arrange_axes(read_volume(image_cell), reorient)
         return image, patch_grid(image, grid)
     readers = [lambda: read_volume(image_cell), lambda: atlas or read_labels(labels_cell)]
-    image, stored_labels = _in_threads(operator.call, readers, n_jobs)
+    image, stored_labels = in_threads(operator.call, readers, n_jobs)
     image, labels = place_labels(stored_labels, image, has_affine(image_cell))
     return arrange_axes(image, reorient), labels
 

@@ -61,7 +61,7 @@ def resample(volume: Volume, voxel_size: Any) -> Volume:
     lost = ~np.isfinite(volume.voxels)
     voxels = np.where(lost, 0, volume.voxels)
     # Shrinking axes go first, so that no stage is larger than the input or the output.
-    for axis in sorted(np.flatnonzero(steps != 1), key=lambda axis: -steps[axis]):
+    for axis in sorted(np.flatnonzero(steps != 1).tolist(), key=lambda axis: -steps[axis]):
         centres = (np.arange(new_shape[axis]) + 0.5) * steps[axis] - 0.5
         voxels = _interpolate(voxels, centres, axis)
         lost = lost.take(np.floor(centres + 0.5).astype(int), axis, mode="clip")
