@@ -90,7 +90,7 @@ def identities(table: pd.DataFrame) -> dict[str, np.ndarray]:
         found |= {f"index level {quote(name)}": index.get_level_values(name) for name in levels}
     elif index.name is not None or index.dtype.kind not in "iu":  # else row numbers, after concat
         found["the index"] = index
-    return {source: np.asarray(ids) for source, ids in found.items()}
+    return {source: np.asarray(ids) for source, ids in found.items() if pd.notna(ids).any()}
 
 
 def check_order(name: str, values: Any, subjects: pd.Index) -> None:

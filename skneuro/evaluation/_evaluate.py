@@ -9,10 +9,10 @@ from typing import Any
 
 import pandas as pd
 from sklearn.base import clone
+from sklearn.utils import check_scalar
 
-from .._base.cache import MEMORY_CONSTRAINT, cache_folder
+from .._base.cache import cache_folder
 from .._base.messages import quote, shortlist
-from .._base.sklearn_private import HasMethods, Interval, StrOptions, validate_params
 from .._base.splits import own_random_state
 from ..inspection._steps import chain, is_estimator
 from ._cohort import describe_cohort
@@ -39,27 +39,6 @@ _LIBRARIES = (
 )
 
 
-@validate_params(
-    {
-        "cv": [
-            Interval(Integral, 2, None, closed="left"),
-            StrOptions({LEAVE_ONE_SITE_OUT}),
-            HasMethods(["split"]),
-            Iterable,
-            None,
-        ],
-        "n_jobs": [Integral, None],
-        "n_repeats": [Interval(Integral, 1, None, closed="left")],
-        "stratify_site": ["boolean"],
-        "n_permutations": [Interval(Integral, 0, None, closed="left")],
-        "confidence": [Interval(Real, 0, 1, closed="neither")],
-        "return_estimators": ["boolean"],
-        "memory": MEMORY_CONSTRAINT,
-        "random_state": ["random_state"],
-        "verbose": ["verbose"],
-    },
-    prefer_skip_nested_validation=False,
-)
 def evaluate(
     models: Any,
     X: Any,
@@ -149,6 +128,10 @@ def evaluate(
     >>> bool(result.scores.loc["pearson", "auc"] > 0.9)
     True
     """
+    # Not validate_params, which would blame a model's invalid parameter on this function.
+    check_scalar(n_repeats, "n_repeats", Integral, min_val=1)
+    check_scalar(n_permutations, "n_permutations", Integral, min_val=0)
+    check_scalar(confidence, "confidence", Real, min_val=0, max_val=1, include_boundaries="neither")
     models = _name_models(models)
     skipped = _known_checks(skip_checks)
     X, table, cohort = describe_cohort(X, y, groups, site, pos_label)
@@ -164,7 +147,7 @@ def evaluate(
         if name not in skipped:
             findings[name] = function(*arguments)
             if findings[name].status == "warning":
-                warnings.warn(findings[name].detail, stacklevel=4)
+                warnings.warn(findings[name].detail, stacklevel=3)
 
     check("same_person", check_same_person, table, cohort, folds)
     check("identical_scans", check_identical_scans, table, cohort, folds)
@@ -234,8 +217,8 @@ def _reusable(cv: Any) -> Any:
     """Read a generator of splits once, since permutations need them again."""
     if isinstance(cv, str) and cv != LEAVE_ONE_SITE_OUT:
         raise ValueError(f"cv={quote(cv)} is unknown. Did you mean '{LEAVE_ONE_SITE_OUT}'?")
-    if cv is None:
-        return 10
+    if cv is None or isinstance(cv, Integral):
+        return 10 if cv is None else check_scalar(cv, "cv", Integral, min_val=2)
     return list(cv) if isinstance(cv, Iterable) and not hasattr(cv, "split") else cv
 
 

@@ -222,6 +222,9 @@ X, Y = numbers(20, effect=0)
         ({"cv": KFold(), "n_repeats": 2}, "number of folds"),
         ({"confounds": ["iq"]}, "lacks the confounds 'iq'"),
         ({"skip_checks": ["typo"]}, "no check 'typo'"),
+        ({"models": SVC(C=-1)}, "'C' parameter of SVC"),
+        ({"cv": 1}, "cv == 1"),
+        ({"cv": 0.2}, "Expected `?cv"),
         ({"confidence": 95}, "confidence"),
     ],
 )
