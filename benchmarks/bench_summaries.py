@@ -98,7 +98,7 @@ def run():
         yield Row(work, one_core, "half a matrix product", limit, "0.5x")
         argsort = best_time(lambda: np.argsort(series), 5)
         yield Row("ReHo", seconds(reho, [bold], 5), "`np.argsort`", argsort, "0.4x")
-        masker = NiftiLabelsMasker(labels, standardize=None).fit()
+        masker = NiftiLabelsMasker(labels, standardize=None).fit(bold)
         peer = best_time(lambda: masker.transform(bold), 2)
         ours = seconds(RegionSeries(labels), [bold], 3)
         yield Row("`RegionSeries`, 200 regions", ours, "`NiftiLabelsMasker`", peer, "2x")

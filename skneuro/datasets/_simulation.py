@@ -261,7 +261,7 @@ def _simulate_images(
     coarse_regions = simulated.parcellate(coarse, n_regions)
     rows = []
     for i, (name, subject) in enumerate(subjects.iterrows()):
-        row = {}
+        row: dict[str, Any] = {}
         if "t1" in images:
             t1 = simulated.simulate_t1(
                 t1_rng,

@@ -201,7 +201,7 @@ def _encode(
     counts: np.ndarray,
     totals: np.ndarray,
     codes: np.ndarray,
-) -> tuple[float, float]:
+) -> tuple[np.float32, np.float32]:
     """Count and sum the r above ``lowest``. Code each as its weight and column, the rest as 0."""
     zero, one, half_steps = np.float32(0), np.float32(1), np.float32(WEIGHT_STEPS / 2)
     count = total = zero
@@ -227,7 +227,7 @@ def _decode(codes: np.ndarray, found: np.ndarray, columns: np.ndarray, weights: 
         count += np.uint64(code != 0)
     for edge in range(count):
         columns[edge], weights[edge] = found[edge] & 255, found[edge] >> 8
-    return np.int64(count)
+    return int(np.int64(count))
 
 
 @kernel()
@@ -249,13 +249,13 @@ def _add_products(
     start = np.uint32(0)
     for i in range(len(rows)):
         own_binary, own_weighted = vectors[rows[i], 0], vectors[rows[i], 1]
-        binary = weighted = 0
+        binary = weighted = np.int64(0)
         for edge in range(start, row_ends[i]):
-            j, weight = 4 * np.int64(columns[edge]), np.int64(weights[edge])
-            binary += near[j]
-            weighted += weight * near[j + 1]
-            near[j + 2] += own_binary
-            near[j + 3] += weight * own_weighted
+            place, weight = 4 * np.int64(columns[edge]), np.int64(weights[edge])
+            binary += near[place]
+            weighted += weight * near[place + 1]
+            near[place + 2] += own_binary
+            near[place + 3] += weight * own_weighted
         products[rows[i], 0] += binary
         products[rows[i], 1] += weighted
         start = row_ends[i]

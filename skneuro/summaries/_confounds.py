@@ -70,7 +70,7 @@ def _read_table(cell: Any) -> pd.DataFrame:
         return pd.DataFrame(cell if path is None else np.load(path))
     # Motion parameters come separated by spaces, with no header and at times with comments.
     separator = {".csv": ",", ".tsv": "\t"}.get(path.suffix.lower(), r"\s+")
-    options = {"sep": separator, "comment": "#"}
+    options: dict[str, Any] = {"sep": separator, "comment": "#"}
     first = pd.read_csv(path, header=None, nrows=1, **options).dropna(axis=1)
     is_text = not first.select_dtypes(exclude="number").empty
     # pandas saves an array's columns under 0, 1, 2, ..., and its row numbers under no name.

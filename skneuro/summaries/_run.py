@@ -96,7 +96,7 @@ class Run:
             return values * self.slope + self.intercept if is_scaled else values
 
         series = by_rows(gather, (len(voxels), self.stored.shape[3]), n_jobs)
-        self._check_overlap(np.count_nonzero(varies(series)), masks, what)
+        self._check_overlap(int(varies(series).sum()), masks, what)
         return voxels, series
 
     def brain(self) -> Volume:
