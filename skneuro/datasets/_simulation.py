@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from sklearn.utils import Bunch
 
 from skneuro._base.sklearn_private import Interval, validate_params
+
 from ._simulated_series import Floats, choose_edges, simulate_series, site_loadings
 
 N_PLANTED_EDGES = 10
