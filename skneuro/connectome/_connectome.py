@@ -215,9 +215,11 @@ class Connectome(Extractor):
         self.reference_ = _with_unit_diagonal(mean, n_regions)
         if self.reference == "geometric":
             rows = np.flatnonzero(present)
+            nearly_singular = not isinstance(self.shrinkage, str) and self.shrinkage < 0.01
             self.reference_ = geometric_mean(
                 lambda: (_with_unit_diagonal(correlations[row], n_regions) for row in rows),
                 start=self.reference_,
+                precision=np.float64 if nearly_singular else np.float32,
             )
 
     def _project(self, edges: np.ndarray, varies: dict[int, Any]) -> np.ndarray:

@@ -38,23 +38,25 @@ def tangent(matrix: np.ndarray, whitening: np.ndarray) -> np.ndarray:
 def geometric_mean(
     matrices: Callable[[], Iterable[np.ndarray]],
     start: np.ndarray,
-    tol: float = 1e-6,
+    precision: type = np.float64,
+    tol: float = 1e-7,
     max_iter: int = 50,
 ) -> np.ndarray:
     """Return the point at which the tangents of ``matrices()`` average to zero.
 
     Gradient descent with Barzilai-Borwein steps. The whitening is carried along
-    each step, so successive gradients share a frame and can be compared.
+    each step, so successive gradients share a frame and can be compared. The
+    stopping rule is nilearn's, and within reach of single precision.
     """
     whitening = inverse_sqrt(start)
     step, previous = 1.0, None
     for _ in range(max_iter):
-        gradient, count = np.zeros_like(start), 0
+        gradient, count, rounded = np.zeros_like(start), 0, whitening.astype(precision)
         for matrix in matrices():
-            gradient += tangent(matrix, whitening)
+            gradient += tangent(matrix, rounded)
             count += 1
         gradient /= count
-        if np.abs(gradient).max() < tol:
+        if np.linalg.norm(gradient) < tol * gradient.size:
             break
         if previous is not None:
             change = previous - gradient
