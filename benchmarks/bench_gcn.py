@@ -36,7 +36,9 @@ model = skneuro.{name}(
 torch.optim.SGD([torch.zeros(1)])  # torch's first optimiser imports for a second
 start = time.perf_counter()
 model.fit(X, y)
-print(time.perf_counter() - start, model.adjacency_.nnz)
+fitted = time.perf_counter()
+model.graph_.fit_transform(X[:, :1] if {sites} else X[:, 1:])
+print(fitted - start, time.perf_counter() - fitted, model.adjacency_.nnz)
 """
 
 
@@ -108,9 +110,10 @@ def large_cohorts():
     ]:
         for n in sizes:
             _, peak, output = in_new_process(LARGE_COHORT.format(n=n, name=name, sites=sites))
-            seconds, n_edges = output.split()
+            seconds, building, n_edges = output.split()
             graph = "20 sites" if sites else "10 neighbours"
-            work = f"`{name}`, {n:,} subjects, {graph} ({int(n_edges):,} edges)"
+            work = f"`{name}`, {n:,} subjects, {graph} ({int(n_edges):,} edges"
+            work += f", built in {float(building):.1f} s)"
             yield Row(work, float(seconds), goal="4 GB" if n == 10_000 else "", peak_gb=peak)
 
 

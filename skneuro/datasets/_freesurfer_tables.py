@@ -11,9 +11,7 @@ import pandas as pd
 
 from .._base.messages import quote, shortlist
 from ._ids import match_ids
-from ._tables import read_table
-
-FilePath = str | os.PathLike[str]
+from ._tables import FilePath, read_table
 
 _SUFFIXES = {".tsv", ".csv", ".txt", ".table", ".xlsx"}
 

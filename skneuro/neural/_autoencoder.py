@@ -125,8 +125,9 @@ class StackedAutoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Aut
 
     Parameters
     ----------
-    n_components : int, default=150
-        The width of the code.
+    n_components : int or "auto", default=150
+        The width of the code. ``"auto"`` is 150, or less to leave five subjects
+        and one feature for each unit.
     hidden_units : int or tuple of int, optional
         The levels before the code. By default three, narrowing geometrically from
         the input's width or four times the code's, whichever is less.
@@ -172,14 +173,14 @@ class StackedAutoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Aut
     """
 
     _parameter_constraints = _Autoencoder._parameter_constraints | {
-        "n_components": [COUNT],
+        "n_components": [COUNT, StrOptions({"auto"})],
         "hidden_units": [None, COUNT, tuple, list],
         "pretrain_epochs": [Interval(Integral, 0, None, closed="left")],
     }
 
     def __init__(
         self,
-        n_components: int = 150,
+        n_components: int | str = 150,
         *,
         hidden_units: int | Sequence[int] | None = None,
         pretrain_epochs: int = 10,
@@ -214,7 +215,7 @@ class StackedAutoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Aut
     def fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
         """Learn the codes. ``y`` is ignored; early stopping holds out whole ``groups``."""
         X = validate_numbers(self, X, reset=True)
-        self.widths_ = [X.shape[1], *self._hidden_units(X.shape[1]), int(self.n_components)]
+        self.widths_ = self._choose_widths(*X.shape)
         span = self._fit_span(X, self.widths_[1:])
         random_state = own_random_state(self.random_state)
         split = self._holdout(np.zeros(len(X), dtype=int), groups, random_state)
@@ -240,14 +241,16 @@ class StackedAutoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Aut
         """Return the codes, of shape (n_subjects, n_components)."""
         return self._apply(lambda: StackedEncoder(self.widths_), X)
 
-    def _hidden_units(self, n_features: int) -> list[int]:
+    def _choose_widths(self, n_subjects: int, n_features: int) -> list[int]:
+        if self.n_components == "auto":
+            code = min(150, n_features, max(2, n_subjects // 5))
+        else:
+            code = int(self.n_components)
         if self.hidden_units is not None:
-            return positive_integers(self.hidden_units, "hidden_units")
+            return [n_features, *positive_integers(self.hidden_units, "hidden_units"), code]
         # A tiny code still needs room above it to be learned through.
-        widest = max(min(n_features, 4 * self.n_components), 32)
-        return (
-            np.geomspace(widest, max(self.n_components, 16), 5)[1:-1].round().astype(int).tolist()
-        )
+        levels = np.geomspace(max(min(n_features, 4 * code), 32), max(code, 16), 5)
+        return [n_features, *map(round, levels[1:-1].tolist()), code]
 
     @property
     def _n_features_out(self) -> int:

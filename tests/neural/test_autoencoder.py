@@ -41,6 +41,12 @@ def test_codes_recover_hidden_factors_nearly_as_pca_does(width):
     assert scores[1] > scores[0] - 0.05
 
 
+@pytest.mark.parametrize(("n", "width", "expected"), [(6, 30, 2), (50, 30, 10), (50, 4, 4)])
+def test_an_automatic_code_shrinks_to_fit(n, width, expected):
+    model = StackedAutoencoder("auto", pretrain_epochs=0, max_epochs=1)
+    assert model.fit_transform(factors(n, width)[0]).shape == (n, expected)
+
+
 def test_pretraining_gives_a_head_start():
     X, _ = factors(100, 30)
     cold, warm = (

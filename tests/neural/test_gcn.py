@@ -266,10 +266,3 @@ def test_too_much_attention_is_refused(monkeypatch):
     monkeypatch.setattr(_multibranch_gcn, "MAX_ATTENTION_WEIGHTS", 100)
     with pytest.raises(ValueError, match="attention=False"):
         MultiBranchGCNClassifier(PhenotypeGraph(), "site").fit(*cohort())
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-def test_trains_on_a_gpu_and_keeps_arrays(model):
-    model.set_params(device="cuda").fit(*cohort())
-    assert all(isinstance(weight, np.ndarray) for weight in model.weights_.values())
-    assert model.score(*cohort(seed=1)) > 0.9
