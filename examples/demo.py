@@ -1,4 +1,8 @@
-"""Run nested cross-validation on a simulated cohort, and save a model and a report."""
+"""Cross-validate two systems on simulated cohorts, and save their models and reports.
+
+The first classifies connectomes, tuned within each fold. The second is a population graph
+network on coarse T1 and BOLD images.
+"""
 
 import argparse
 from pathlib import Path
@@ -11,7 +15,7 @@ from sklearn.pipeline import make_pipeline
 from skneuro import Connectome, evaluate, make_views
 from skneuro.datasets import make_cohort
 from skneuro.inspection import consensus_connections
-from skneuro.pipelines import make_connectome_mkl
+from skneuro.pipelines import make_connectome_mkl, make_radiomics_gcn
 
 NOTE = "This cohort is simulated, with a planted effect. Its scores say nothing about real data."
 
@@ -43,8 +47,37 @@ def classify_connectomes(output, quick):
     )
 
     report = result.to_html(output / "report.html", title="Simulated connectomes", note=NOTE)
-    joblib.dump(models["multi-kernel SVM"].fit(X, y), output / "model.joblib")
-    print(f"Saved {report} and {output / 'model.joblib'}.")
+    saved = joblib.dump(models["multi-kernel SVM"].fit(X, y), output / "model.joblib")
+    print(f"Saved {report} and {saved[0]}.")
+
+
+def classify_images(output, quick):
+    print(f"\nT1 and BOLD images. {NOTE}\n", flush=True)
+    X, y, truth = make_cohort(
+        12 if quick else 80,
+        n_regions=4 if quick else 12,
+        effect_size=2,
+        images=["t1", "bold"],
+        voxel_size=20 if quick else 12,
+        return_truth=True,
+        random_state=0,
+    )
+    model = make_radiomics_gcn(
+        ["bold", "t_r", "mask"],
+        network_maps=truth.network_maps,
+        memory=output / "cache",  # each scan is extracted once, for all the folds
+        n_jobs=-1,
+    )
+    model.set_params(views__nodes__cnn__n_filters=8, views__edges__encode__n_components=len(X) // 5)
+    if quick:
+        model.set_params(**{name: 1 for name in model.get_params() if name.endswith("max_epochs")})
+
+    result = evaluate({"radiomics GCN": model}, X, y, cv=2 if quick else 4, verbose=not quick)
+    print(result)
+
+    report = result.to_html(output / "images_report.html", title="Simulated images", note=NOTE)
+    saved = joblib.dump(model.fit(X, y), output / "images_model.joblib")
+    print(f"\nSaved {report} and {saved[0]}.")
 
 
 def main():
@@ -53,6 +86,7 @@ def main():
     parser.add_argument("--quick", action="store_true", help="use a tiny cohort and few folds")
     args = parser.parse_args()
     classify_connectomes(args.output, args.quick)
+    classify_images(args.output, args.quick)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """A model as nested boxes, for the report to draw."""
 
+import re
 import reprlib
 from dataclasses import dataclass, field
 from typing import Any
@@ -41,7 +42,8 @@ def diagram(model: Any) -> Box:
         grid = getattr(model, "param_grid", getattr(model, "param_distributions", ""))
         detail = f"{reprlib.repr(grid)}, cv={reprlib.repr(model.cv)}"
         return Box(type(model).__name__, detail, children=[diagram(model.estimator)])
-    name, _, parameters = " ".join(repr(model).split()).partition("(")
+    text = re.sub(r"<[\w.]*?(\w+) object at \w+>", r"<\1>", repr(model))
+    name, _, parameters = " ".join(text.split()).partition("(")
     return Box(name, parameters.removesuffix(")"))
 
 
