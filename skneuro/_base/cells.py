@@ -1,6 +1,7 @@
 """Cells of a cohort table: arrays, paths and images."""
 
 import os
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -34,6 +35,16 @@ def cell_path(cell: Any) -> Path | None:
     return Path(cell).expanduser() if is_path(cell) and not is_blank(cell) else None
 
 
+def read_npy(path: Path) -> np.ndarray:
+    """Read an array. Mapping the file first keeps a damaged header from claiming memory."""
+    try:
+        return np.array(np.load(path, mmap_mode="r"))
+    except (ValueError, EOFError) as error:
+        raise ValueError(
+            f"the file is truncated, or is not an array of numbers ({error}). Save it again."
+        ) from error
+
+
 def describe(subject: Any, *cells: Any) -> str:
     """Name a subject and its files, as ``'sub-07' (sub-07_bold.nii.gz)``."""
     files = ", ".join(path.name for path in map(cell_path, cells) if path)
@@ -48,12 +59,17 @@ def object_column(cells: Any) -> np.ndarray:
 def as_table(X: Any) -> pd.DataFrame:
     """Return one row per subject, from a DataFrame, a Series, an array or a list.
 
-    A list holds one cell for each subject, or one tuple of cells.
+    A list holds one cell for each subject, or one tuple or list of cells.
     """
     if isinstance(X, pd.DataFrame):
         return X
     if isinstance(X, pd.Series):
         return X.to_frame()
+    if isinstance(X, Mapping):
+        raise ValueError(
+            "X is a dict. Pass pd.Series(X) if its keys are subjects, or pd.DataFrame(X) if they "
+            "are columns."
+        )
     one_scan = is_path(X) or is_image(X)
     if isinstance(X, np.ndarray) and X.ndim <= 2:
         if X.dtype.kind in "OUS":
@@ -61,7 +77,13 @@ def as_table(X: Any) -> pd.DataFrame:
         one_scan = True
     if one_scan:
         raise ValueError("X looks like one subject's scan, not a cohort. Wrap it in a list: [X].")
-    rows = [row if isinstance(row, tuple) else (row,) for row in X]
+    rows = [item if _is_row(item) else (item,) for item in X]
+    for subject, row in enumerate(rows):
+        if len(row) != len(rows[0]):
+            raise ValueError(
+                f"Subject {subject} has {len(row)} cell(s), and subject 0 has {len(rows[0])}. "
+                "Give everyone the same cells, with None for any that is missing."
+            )
     columns = [object_column(cells) for cells in zip(*rows, strict=True)]
     return pd.DataFrame(dict(enumerate(columns)), dtype=object)
 
@@ -71,3 +93,18 @@ def as_list(names: Any) -> list[Any]:
     if names is None:
         return []
     return [names] if isinstance(names, str) else list(names)
+
+
+def as_slice(positions: np.ndarray) -> slice | np.ndarray:
+    """Spare a copy when the columns are adjacent."""
+    if (np.diff(positions) == 1).all():
+        return slice(int(positions[0]), int(positions[-1]) + 1)
+    return positions
+
+
+def _is_row(item: Any) -> bool:
+    """Tell a list of a subject's scans from one series that is written as nested lists."""
+    if not isinstance(item, list):
+        return isinstance(item, tuple)
+    is_scan = (is_path(cell) or is_image(cell) or getattr(cell, "ndim", 0) > 1 for cell in item)
+    return any(is_scan) or all(map(is_blank, item))

@@ -2,12 +2,14 @@
 
 import math
 import zlib
+from pathlib import Path
 from typing import Any
 
 import nibabel as nib
 import numpy as np
+from nibabel.arrayproxy import ArrayProxy
 from nibabel.filebasedimages import ImageFileError
-from nibabel.spatialimages import HeaderDataError
+from nibabel.spatialimages import HeaderDataError, SpatialImage
 from nibabel.wrapstruct import WrapStructError
 from PIL import Image
 
@@ -16,6 +18,8 @@ from .limits import MAX_IMAGE_VALUES, MAX_VOXELS, check_limit
 
 PICTURE_SUFFIXES = {".png", ".jpg", ".jpeg"}
 _DAMAGE = (OSError, EOFError, zlib.error, ImageFileError, HeaderDataError, WrapStructError)
+# The most that a file can unpack to, as a multiple of its size. Deflate cannot pass 1,032.
+_EXPANSION = {".nii": 1, ".img": 1, ".mgh": 1, ".gz": 1032, ".mgz": 1032}
 
 
 def load_image(cell: Any, ndim: int | tuple[int, ...] = (2, 3, 4)) -> Any:
@@ -26,6 +30,8 @@ def load_image(cell: Any, ndim: int | tuple[int, ...] = (2, 3, 4)) -> Any:
     """
     allowed = (ndim,) if isinstance(ndim, int) else ndim
     image = _open(cell)
+    if not isinstance(image, SpatialImage):
+        raise ValueError("the file holds surface data, such as CIFTI or GIFTI. Give a volume.")
     shape = tuple(map(int, image.shape))
     remedy = "Check that the header is not damaged, or crop or resample the image."
     check_limit(math.prod(shape[:3]), MAX_VOXELS, "voxels", remedy)
@@ -48,6 +54,7 @@ def load_image(cell: Any, ndim: int | tuple[int, ...] = (2, 3, 4)) -> Any:
 def read_voxels(image: Any, dtype: Any = None) -> np.ndarray:
     """Return the scaled voxels without caching them on the image. Never write to the result."""
     try:
+        _check_file_size(image.dataobj)
         return np.asarray(image.dataobj, dtype=dtype)
     except _DAMAGE as error:
         raise _damaged(error) from error
@@ -68,6 +75,15 @@ def pack_image(image: Any) -> dict[str, np.ndarray]:
 def unpack_image(packed: dict[str, np.ndarray]) -> Any:
     """Undo :func:`pack_image`."""
     return image_from_array(packed["voxels"], packed["affine"])
+
+
+def _check_file_size(proxy: Any) -> None:
+    """Refuse a file too small for its header's claim, which nibabel would allocate in full."""
+    if not (isinstance(proxy, ArrayProxy) and is_path(proxy.file_like)):
+        return
+    path, claimed = Path(proxy.file_like), math.prod(map(int, proxy.shape)) * proxy.dtype.itemsize
+    if claimed > path.stat().st_size * _EXPANSION.get(path.suffix.lower(), math.inf):
+        raise OSError(f"it is too small for the {claimed:,} bytes that its header claims")
 
 
 def _open(cell: Any) -> Any:

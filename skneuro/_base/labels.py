@@ -9,6 +9,7 @@ import numpy as np
 from .cells import cell_path, is_path
 from .images import PICTURE_SUFFIXES, load_image, read_voxels
 from .limits import check_limit
+from .messages import about
 
 MAX_REGIONS = 10_000
 # FreeSurfer numbers each hemisphere's parcels 1 to 75, and 42 is the medial wall.
@@ -37,12 +38,17 @@ def read_volume(cell: Any) -> Volume:
     """Read a volume or a slice."""
     image = load_image(cell, ndim=(2, 3))
     affine = np.eye(4) if image.affine is None else np.array(image.affine, dtype=np.float64)
-    if not (np.isfinite(affine).all() and np.linalg.det(affine)):
-        raise ValueError("the header gives no usable position for the voxels. Repair its affine.")
+    check_affine(affine)
     voxels = np.atleast_3d(read_voxels(image))
     if voxels.dtype.kind not in "iuf":
         raise ValueError("the voxels are colours or complex numbers. Save one real value for each.")
     return Volume(voxels, affine)
+
+
+def check_affine(affine: np.ndarray | None) -> None:
+    """Refuse an affine that does not place the voxels in the world."""
+    if affine is None or not (np.isfinite(affine).all() and np.linalg.det(affine)):
+        raise ValueError("the header gives no usable position for the voxels. Repair its affine.")
 
 
 def has_affine(cell: Any) -> bool:
@@ -92,10 +98,8 @@ def open_atlas(labels_img: Any) -> tuple[dict[str, Any], dict[int, str]]:
 
         fetched = fetch_atlas_destrieux_2009(verbose=0)
         labels_img, names = fetched.maps, dict(enumerate(fetched.labels))
-    try:
+    with about("labels_img"):
         atlas = read_labels(labels_img)
-    except ValueError as error:
-        raise ValueError(f"labels_img: {error}") from error
     regions = {
         label: names.get(label, str(label)) for label in label_values(atlas["voxels"]).tolist()
     }

@@ -2,6 +2,9 @@
 
 MAX_VOXELS = 2**28  # one volume: 645 voxels a side
 MAX_IMAGE_VALUES = 2**32  # voxels x volumes: four times an HCP run
+MAX_ARRAY_BYTES = 2**30  # a file of series or confounds
+MAX_OUTPUT_VALUES = 2**33  # subjects x features, from one call of an extractor
+MAX_CLASSES = 50
 
 
 def check_limit(count: int, limit: int, what: str, remedy: str) -> None:

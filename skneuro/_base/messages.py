@@ -1,6 +1,7 @@
 """Words that errors and warnings share."""
 
-from collections.abc import Iterable
+import contextlib
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 
@@ -14,3 +15,14 @@ def shortlist(items: Iterable[Any], most: int = 10) -> str:
     words = [str(item) for item in items]
     rest = f" and {len(words) - most:,} more" if len(words) > most else ""
     return ", ".join(words[:most]) + rest
+
+
+@contextlib.contextmanager
+def about(parameter: str) -> Iterator[None]:
+    """Put a parameter's name in front of any error in the block."""
+    try:
+        yield
+    except ValueError as error:
+        raise ValueError(f"{parameter}: {error}") from error
+    except FileNotFoundError as error:
+        raise FileNotFoundError(f"{parameter}: {error}. Give an image or its path.") from error

@@ -4,8 +4,11 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold, check_cv
-from sklearn.utils import check_consistent_length, check_random_state
+from sklearn.utils import check_consistent_length, check_random_state, column_or_1d
+
+from .messages import quote, shortlist
 
 Split = tuple[np.ndarray, np.ndarray]
 
@@ -25,7 +28,7 @@ def inner_splits(
     """
     if groups is not None:
         check_consistent_length(y, groups)
-        groups = np.unique(np.asarray(groups), return_inverse=True)[1]
+        groups = _group_codes(groups)
     classes = np.unique(y)
     if isinstance(cv, Integral):
         people = np.arange(len(y)) if groups is None else groups
@@ -39,11 +42,13 @@ def inner_splits(
         splitter.get_metadata_routing().consumes("split", ["groups"])
     )
     splits = splitter.split(np.empty((len(y), 0)), y, groups if takes_groups else None)
+    rows = np.arange(len(y))
+    splits = ((_take(rows, train), _take(rows, test)) for train, test in splits)
     if groups is not None:
         # A splitter that ignores groups would train on the test person's other scans.
         splits = ((train[~np.isin(groups[train], groups[test])], test) for train, test in splits)
     return [
-        (np.asarray(train), np.asarray(test))
+        (train, test)
         for train, test in splits
         if len(test) and len(np.unique(y[train])) == len(classes)
     ]
@@ -55,3 +60,19 @@ def holdout_split(
     """Hold out about ``fraction`` of each class, by group. ``None`` if a class is too small."""
     splits = inner_splits(max(2, round(1 / fraction)), y, groups, random_state)
     return splits[0] if splits else None
+
+
+def _group_codes(groups: Any) -> np.ndarray:
+    values = column_or_1d(np.asarray(groups))
+    if (unknown := pd.isna(values)).any():
+        subjects = groups.index[unknown] if isinstance(groups, pd.Series) else unknown.nonzero()[0]
+        raise ValueError(
+            f"Subjects {shortlist(map(quote, subjects))} have no value in groups. Give each its "
+            "person's ID."
+        )
+    return pd.factorize(values, sort=True)[0]
+
+
+def _take(rows: np.ndarray, side: Any) -> np.ndarray:
+    """Return one side of a split as positions, though it may be given as a mask."""
+    return rows[np.asarray(side)] if len(side) else rows[:0]

@@ -9,16 +9,25 @@ from sklearn.utils import check_array, check_consistent_length, column_or_1d, ge
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
+from .limits import MAX_CLASSES, check_limit
 from .messages import quote, shortlist
 
 
 def as_numbers(X: Any, *, allow_nan: bool = True, **checks: Any) -> np.ndarray:
     """Return a 2-D float array. ``checks`` go to :func:`sklearn.utils.check_array`."""
-    if isinstance(X, pd.DataFrame):
-        X = _table_values(X)
+    values = _table_values(X) if isinstance(X, pd.DataFrame) else X
     checks.setdefault("dtype", [np.float64, np.float32])
     finite = "allow-nan" if allow_nan else True
-    return check_array(X, ensure_all_finite=finite, input_name="X", **checks)
+    try:
+        return check_array(values, ensure_all_finite=finite, input_name="X", **checks)
+    except ValueError as error:
+        if isinstance(X, pd.DataFrame) and values.dtype.kind == "f" and np.isinf(values).any():
+            row, column = np.argwhere(np.isinf(values))[0]
+            raise ValueError(
+                f"Subject {quote(X.index[row])}: column {quote(X.columns[column])} holds "
+                "infinity. Correct it, or mark it as missing with NaN."
+            ) from error
+        raise
 
 
 def validate_numbers(estimator: BaseEstimator, X: Any, *, reset: bool, **checks: Any) -> np.ndarray:
@@ -59,6 +68,7 @@ def encode_labels(y: Any, X: Any, *, min_classes: int = 2) -> tuple[np.ndarray, 
         )
     check_classification_targets(labels)
     classes, codes = np.unique(labels, return_inverse=True)
+    check_limit(len(classes), MAX_CLASSES, "classes", "y must hold diagnoses, not IDs or scores.")
     if len(classes) < min_classes:
         raise ValueError(
             f"y holds {len(classes)} class only. Give subjects of at least {min_classes} classes."

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Mapping
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ import pandas as pd
 from sklearn.compose import ColumnTransformer
 from sklearn.utils import check_array
 
+from .cells import as_slice
 from .messages import quote
 from .sklearn_private import get_column_indices
 from .validation import check_columns
@@ -48,13 +50,16 @@ def make_views(**views: tuple[Any, Any]) -> ColumnTransformer:
         if not isinstance(view, tuple | list) or len(view) != 2:
             raise ValueError(f"View '{name}' must be a pair (transformer, columns), not {view!r}.")
         transformer, columns = view
-        steps.append((name, transformer, [columns] if isinstance(columns, str) else columns))
+        is_one = isinstance(columns, str | Integral)
+        steps.append((name, transformer, [columns] if is_one else columns))
     return ColumnTransformer(steps).set_output(transform="pandas")
 
 
 def resolve_views(X: Any, views: Mapping[str, Any] | None = None) -> dict[str, np.ndarray]:
     """Return the column positions of each view, from ``views`` or else from the names' prefixes."""
     if views is not None:
+        if not views:
+            raise ValueError("views is empty. Give {name: columns}, or None to go by the names.")
         return {name: _positions(X, name, columns) for name, columns in views.items()}
     if not isinstance(X, pd.DataFrame):
         return {UNNAMED_VIEW: np.arange(X.shape[1])}
@@ -82,11 +87,12 @@ def split_views(
         if combines and estimator.views is None and list(estimator.views_) == [UNNAMED_VIEW]:
             warnings.warn(
                 f"{type(estimator).__name__} found no view names, so it treats all columns as one "
-                "view. Put make_views in front of it, or pass views={name: columns}.",
+                "view. Put make_views in front of it, with set_output(transform='pandas') on any "
+                "step between the two, or pass views={name: columns}.",
                 stacklevel=4,
             )
     columns = X.iloc if isinstance(X, pd.DataFrame) else X
-    return {name: columns[:, _as_slice(where)] for name, where in estimator.views_.items()}
+    return {name: columns[:, as_slice(where)] for name, where in estimator.views_.items()}
 
 
 def _positions(X: Any, name: str, columns: Any) -> np.ndarray:
@@ -100,11 +106,6 @@ def _positions(X: Any, name: str, columns: Any) -> np.ndarray:
         raise ValueError(f"View {quote(name)} names columns that X lacks: {error}") from error
     if not len(positions):
         raise ValueError(f"View {quote(name)} has no columns. Give it some, or remove it.")
-    return positions
-
-
-def _as_slice(positions: np.ndarray) -> slice | np.ndarray:
-    """Spare a copy when the columns are adjacent."""
-    if (np.diff(positions) == 1).all():
-        return slice(int(positions[0]), int(positions[-1]) + 1)
+    if len(np.unique(positions)) < len(positions):
+        raise ValueError(f"View {quote(name)} names a column twice. Name each once.")
     return positions

@@ -15,6 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 from skneuro._base.extractor import Extractor, validate_table
 from skneuro._base.images import load_image
 from skneuro._base.labels import check_region_count, chosen_regions, open_atlas
+from skneuro._base.limits import MAX_OUTPUT_VALUES, check_limit
 from skneuro._base.messages import quote, shortlist
 from skneuro._base.sklearn_private import Interval, StrOptions, check_feature_names_in, fit_context
 from skneuro._base.subject_map import blame, find_present
@@ -219,6 +220,8 @@ class RadiomicsExtractor(Extractor):
         }
         regions = pd.Index(list(self.regions_))
         width = len(region_columns(self.bands_, self.features_))
+        remedy = "Choose fewer labels, bands or features, or transform the cohort in parts."
+        check_limit(len(table) * len(regions) * width, MAX_OUTPUT_VALUES, "feature values", remedy)
         out = np.full((len(table), len(regions), width), np.nan)
         undefined = np.zeros(out.shape[:2], bool)
         for row, result in enumerate(self._map(radiomic_features, table, params, share_jobs=True)):

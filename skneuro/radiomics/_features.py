@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from skneuro._base.cells import as_list
 from skneuro._base.messages import quote, shortlist
 
 from ._bins import grey_levels
@@ -104,7 +105,7 @@ def region_features(
 
 
 def _words(value: str | Iterable[str], parameter: str) -> list[str]:
-    words = [value] if isinstance(value, str) else [str(word) for word in value]
+    words = list(map(str, as_list(value)))
     if not words:
         raise ValueError(f"{parameter} is empty. Name at least one.")
     return words

@@ -3,7 +3,6 @@
 import contextlib
 import os
 import re
-from collections.abc import Iterator
 from numbers import Real
 from pathlib import Path
 from typing import Any
@@ -14,7 +13,7 @@ from nibabel.spatialimages import SpatialImage
 
 from skneuro._base.cells import cell_path, is_blank, is_image, is_path, object_column
 from skneuro._base.extractor import Extractor, validate_table
-from skneuro._base.messages import quote
+from skneuro._base.messages import about, quote
 from skneuro._base.sklearn_private import Interval, StrOptions
 from skneuro._base.subject_map import blame, find_present
 from skneuro.datasets._sidecars import Sidecars
@@ -99,15 +98,6 @@ class BoldExtractor(Extractor):
     def _denoising(self) -> dict[str, Any]:
         names = ("denoise_strategy", "detrend", "high_pass", "low_pass")
         return {name: getattr(self, name) for name in names} | {"mask": self.mask_}
-
-
-@contextlib.contextmanager
-def about(parameter: str) -> Iterator[None]:
-    """Put a parameter's name in front of any error in the block."""
-    try:
-        yield
-    except ValueError as error:
-        raise ValueError(f"{parameter}: {error}") from error
 
 
 def _role(column: pd.Series) -> str:

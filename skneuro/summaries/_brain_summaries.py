@@ -9,8 +9,8 @@ import pandas as pd
 from nilearn.datasets import fetch_atlas_smith_2009
 from sklearn.utils.validation import check_is_fitted
 
-from skneuro._base.cells import object_column
-from skneuro._base.messages import quote, shortlist
+from skneuro._base.cells import as_list, object_column
+from skneuro._base.messages import about, quote, shortlist
 from skneuro._base.sklearn_private import (
     Interval,
     Options,
@@ -19,7 +19,7 @@ from skneuro._base.sklearn_private import (
     fit_context,
 )
 
-from ._bold_extractor import IMAGE_CONSTRAINT, BoldExtractor, about
+from ._bold_extractor import IMAGE_CONSTRAINT, BoldExtractor
 from ._run import read_maps
 from ._spectrum import ALFF_BANDS
 from ._subject import AMPLITUDES, SUMMARIES, brain_summaries
@@ -175,8 +175,7 @@ class BrainSummaries(BoldExtractor):
         -------
         self
         """
-        asked = SUMMARIES if self.summaries is None else self.summaries
-        chosen = [asked] if isinstance(asked, str) else list(map(str, asked))
+        chosen = list(map(str, SUMMARIES if self.summaries is None else as_list(self.summaries)))
         if not chosen or set(chosen) - set(SUMMARIES):
             raise ValueError(
                 f"summaries must be among {shortlist(map(quote, SUMMARIES))}, got {chosen}."

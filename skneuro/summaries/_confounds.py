@@ -10,7 +10,8 @@ import numpy as np
 import pandas as pd
 from nilearn.interfaces.fmriprep import load_confounds_strategy
 
-from skneuro._base.cells import cell_path, is_path
+from skneuro._base.cells import cell_path, is_path, read_npy
+from skneuro._base.limits import MAX_ARRAY_BYTES, check_limit
 from skneuro._base.messages import quote, shortlist
 
 from ._run import MIN_VOLUMES
@@ -66,8 +67,11 @@ def read_confounds(cell: Any, strategy: Any, n_volumes: int) -> Confounds:
 
 def _read_table(cell: Any) -> pd.DataFrame:
     path = cell_path(cell) if is_path(cell) else None
-    if path is None or path.suffix == ".npy":
-        return pd.DataFrame(cell if path is None else np.load(path))
+    if path is None:
+        return pd.DataFrame(cell)
+    check_limit(path.stat().st_size, MAX_ARRAY_BYTES, "bytes of confounds", "Check the column.")
+    if path.suffix == ".npy":
+        return pd.DataFrame(read_npy(path))
     # Motion parameters come separated by spaces, with no header and at times with comments.
     separator = {".csv": ",", ".tsv": "\t"}.get(path.suffix.lower(), r"\s+")
     options: dict[str, Any] = {"sep": separator, "comment": "#"}

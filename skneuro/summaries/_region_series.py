@@ -10,11 +10,11 @@ from sklearn.utils.validation import check_is_fitted
 
 from skneuro._base.cells import object_column
 from skneuro._base.labels import Volume, check_region_count, chosen_regions, open_atlas
-from skneuro._base.messages import shortlist
+from skneuro._base.messages import about, shortlist
 from skneuro._base.sklearn_private import check_feature_names_in, fit_context
 from skneuro._base.subject_map import warn_subject
 
-from ._bold_extractor import IMAGE_CONSTRAINT, BoldExtractor, about
+from ._bold_extractor import IMAGE_CONSTRAINT, BoldExtractor
 from ._confounds import read_confounds
 from ._run import Run, gather_masks, read_maps, varies
 

@@ -7,7 +7,7 @@ import numpy as np
 from nibabel.arrayproxy import ArrayProxy
 
 from skneuro._base.images import load_image, read_voxels
-from skneuro._base.labels import Volume, read_volume
+from skneuro._base.labels import Volume, check_affine, read_volume
 from skneuro._base.limits import check_limit
 from skneuro._base.subject_map import warn_subject
 
@@ -30,8 +30,7 @@ def open_run(cell: Any) -> Any:
             f"the run has {n_volumes} volumes, and at least {MIN_VOLUMES} are needed. Check that "
             "the first column holds the BOLD runs."
         )
-    if image.affine is None or not np.isfinite(image.affine).all() or not _volume(image.affine):
-        raise ValueError("the header gives no usable position for the voxels. Repair its affine.")
+    check_affine(image.affine)
     if image.get_data_dtype().kind not in "iuf":
         raise ValueError("the voxels are colours or complex numbers. Save the magnitude alone.")
     return image

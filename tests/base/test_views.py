@@ -29,6 +29,16 @@ def test_views_by_name_position_slice_and_mask():
     }
     with pytest.raises(ValueError, match="View 'p' names columns that X lacks"):
         resolve_views(TABLE, {"p": ["sex"]})
+    with pytest.raises(ValueError, match="View 'p' names a column twice"):
+        resolve_views(TABLE, {"p": [0, 1, 0]})
+    with pytest.raises(ValueError, match="views is empty"):
+        resolve_views(TABLE, {})
+
+
+@pytest.mark.parametrize("columns", ["age", ["age"], 3, [3]])
+def test_make_views_takes_one_column_by_name_or_position(columns):
+    views = make_views(person=("passthrough", columns)).fit_transform(TABLE)
+    assert views.to_dict("list") == {"person__age": [7, 8]}
 
 
 def test_make_views_wants_pairs():
@@ -41,6 +51,12 @@ def test_numbers_from_nullable_columns_and_not_from_text():
     np.testing.assert_array_equal(as_numbers(table), [[1, 1], [np.nan, 0]])
     with pytest.raises(ValueError, match="Columns 'site' do not hold numbers"):
         as_numbers(table.assign(site=["A", "B"]))
+
+
+def test_an_infinite_value_is_located():
+    table = pd.DataFrame({"icv": [1, 2], "ratio": [0.5, np.inf]}, ["sub-1", "sub-2"])
+    with pytest.raises(ValueError, match="Subject 'sub-2': column 'ratio' holds infinity"):
+        as_numbers(table)
 
 
 def test_unlabelled_subjects_are_named():
@@ -76,3 +92,16 @@ def test_inner_splits_keep_people_whole(seed):
 
 def test_no_split_when_a_class_has_one_subject():
     assert holdout_split(np.array([0, 0, 0, 1]), 0.2) is None
+
+
+def test_a_split_may_be_given_as_masks():
+    first = np.arange(6) < 4
+    ((train, test),) = inner_splits([(first, ~first)], np.arange(6) % 2)
+    assert (train.tolist(), test.tolist()) == ([0, 1, 2, 3], [4, 5])
+
+
+def test_groups_may_be_a_table_of_one_column_but_have_no_gaps():
+    people, y = pd.Series(list("aabbccdd"), list("stuvwxyz")), np.arange(8) // 4
+    np.testing.assert_equal(inner_splits(2, y, people.to_frame(), 0), inner_splits(2, y, people, 0))
+    with pytest.raises(ValueError, match="Subjects 'u', 'v' have no value in groups"):
+        inner_splits(2, y, people.mask(people == "b"))

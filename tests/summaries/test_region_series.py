@@ -113,3 +113,51 @@ def test_from_files_to_the_planted_edges(tmp_path):
     assert edges.loc["sub-0001"].isna().all()
     largest = edges.groupby(y).mean().diff().iloc[1].abs().nlargest(10).index.sort_values()
     assert_array_equal(np.column_stack(np.triu_indices(20, 1))[largest], truth.edges)
+
+
+@pytest.mark.parametrize("name", ["run.nii", "run.nii.gz", "run.mgz", "run.img"])
+def test_file_formats(tmp_path, name):
+    nib.save(as_image(DATA.astype(np.float32)), tmp_path / name)
+    assert_allclose(extract(tmp_path / name, labels_img=ATLAS), MEANS, rtol=1e-6)
+
+
+def test_scaled_integers_and_a_trailing_axis(tmp_path):
+    nib.save(nib.Nifti1Image(DATA[..., None], ATLAS.affine, dtype=np.int16), tmp_path / "run.nii")
+    assert_allclose(extract(tmp_path / "run.nii", labels_img=ATLAS), MEANS, rtol=1e-4)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_axis_order_scale_and_dtype_change_nothing(seed):
+    rng = np.random.default_rng(seed)
+    turn = np.column_stack([rng.permutation(3), rng.choice([-1, 1], 3)])
+    scale = 10 ** rng.uniform(-4, 4)
+    run = as_image((DATA * scale).astype(np.float32)).as_reoriented(turn)
+    assert_allclose(extract(run, labels_img=ATLAS), MEANS * scale, rtol=1e-5)
+    maps = as_image(rng.uniform(size=(*MASK.shape, 3)))
+    assert_allclose(extract(run, maps_img=maps), extract(DATA, maps_img=maps) * scale, rtol=1e-5)
+
+
+def test_sites_may_differ_in_tr_length_and_grid():
+    finer = ATLAS.affine @ nib.affines.from_matvec(np.eye(3) / 2, [-0.25] * 3)
+    other = nib.Nifti1Image(np.kron(DATA[..., :45], np.ones((2, 2, 2, 1))), finer)
+    params = {"labels_img": ATLAS, "low_pass": 0.1}
+    series = RegionSeries(**params).fit_transform([(as_image(DATA), 2.0), (other, 0.8)])["series"]
+    assert_allclose(series[0], extract(DATA, **params))
+    assert_allclose(series[1], extract(DATA[..., :45], t_r=0.8, **params))
+
+
+def test_a_bad_scan_is_named(tmp_path):
+    X = pd.Series({"sub-07": tmp_path / "run.nii.gz"})
+    model = RegionSeries(ATLAS, low_pass=0.1).fit(X)
+    with pytest.raises(ValueError, match=r"'sub-07'.*no such file.*run\.nii\.gz"):
+        model.transform(X)
+    for image, share, cause in [
+        (as_image(DATA[..., 0]), 1, "3-D"),
+        (as_image(DATA), 0.5, "truncated"),
+        (as_image(DATA, t_r=1), 1, "TR of exactly 1"),
+    ]:
+        image.to_filename(X.item())
+        content = X.item().read_bytes()
+        X.item().write_bytes(content[: int(share * len(content))])
+        with pytest.raises(ValueError, match=rf"'sub-07' \(run\.nii\.gz\).*{cause}"):
+            model.transform(X)
