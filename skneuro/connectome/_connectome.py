@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from skneuro._base.cells import describe, object_column
 from skneuro._base.extractor import Extractor, validate_table
-from skneuro._base.limits import check_limit
+from skneuro._base.limits import MAX_OUTPUT_VALUES, check_limit
 from skneuro._base.sklearn_private import (
     Interval,
     StrOptions,
@@ -25,8 +25,6 @@ from ._edges import edge_mask, edge_names, edges_to_matrices
 from ._kinds import KINDS
 from ._series import read_series
 from ._tangent import geometric_mean, inverse_sqrt, tangent
-
-MAX_OUTPUT_VALUES = 2**33
 
 
 class Connectome(Extractor):
@@ -195,18 +193,26 @@ class Connectome(Extractor):
     ) -> Iterator[tuple[int, dict[str, Any]]]:
         """Yield the rows that have a series. With ``reset``, the first one sets the regions."""
         source = "the training subjects"
+        header = None if reset else self._fitted_header()
         for row, result in enumerate(results):
             if result is None:
                 continue
             if reset:
                 self.regions_ = _region_names(self.region_names, result)
                 source, reset = f"subject {describe(table.index[row], table.iat[row, 0])}", False
-            if problem := _disagreement(result, self.regions_, source):
+            header = header or result["names"]
+            if problem := _disagreement(result, self.regions_, header, source):
                 subject = describe(table.index[row], table.iat[row, 0])
                 raise ValueError(f"Subject {subject}: {problem}")
             yield row, result
         if reset:
             raise ValueError("No subject has a series. Check the column's name and its paths.")
+
+    def _fitted_header(self) -> list[str] | None:
+        """Return the regions' names if they came from the training subjects' header."""
+        names = self.regions_.tolist()
+        are_positions = names == list(map(str, range(len(names))))
+        return names if self.region_names is None and not are_positions else None
 
     def _fit_reference(self, correlations: np.ndarray) -> None:
         n_regions = len(self.regions_)
@@ -286,7 +292,9 @@ def _region_names(given: Any, result: dict[str, Any]) -> np.ndarray:
     return np.array(names, dtype=object)
 
 
-def _disagreement(result: dict[str, Any], regions: np.ndarray, source: str) -> str | None:
+def _disagreement(
+    result: dict[str, Any], regions: np.ndarray, header: list[str] | None, source: str
+) -> str | None:
     shape, names = result["shape"], result["names"]
     if shape[1] != len(regions):
         return (
@@ -296,4 +304,13 @@ def _disagreement(result: dict[str, Any], regions: np.ndarray, source: str) -> s
         )
     if names and names != regions.tolist() and set(names) == set(regions):
         return f"the header lists the regions in another order than for {source}. Reorder them."
+    if names and header and names != header:
+        # Tools leave out the regions that a scan lacks, which shifts the rest.
+        for column, name in enumerate(names):
+            if name != header[column] and name in header:
+                return (
+                    f"region '{name}' is column {column + 1}, but column {header.index(name) + 1} "
+                    "for other subjects. Give everyone the same regions in the same order, with "
+                    "NaN for any that a scan lacks."
+                )
     return None

@@ -3,6 +3,9 @@
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from skneuro._base.limits import check_limit
+
+MAX_LAGGED_REGIONS = 15_000  # regions x order: every pair of them is held at once
 NEGLIGIBLE = 1e-10  # a share of variance below which a regressor adds nothing
 
 
@@ -13,8 +16,10 @@ def granger(scores: np.ndarray, kept: np.ndarray, order: int) -> np.ndarray:
     orthonormal basis of j's past, r_j its unit residual, b = Q_i' r_j and
     M = Q_i' Q_j, the past of i explains the share b' (I - M M')^-1 b of r_j.
     """
-    pasts, residual = _orthonormal_lags(scores, kept, order)
     n_regions = scores.shape[1]
+    remedy = "Lower the order, or use a coarser atlas."
+    check_limit(n_regions * order, MAX_LAGGED_REGIONS, "regions times lags", remedy)
+    pasts, residual = _orthonormal_lags(scores, kept, order)
     basis = np.hstack(pasts)
     overlap = (basis.T @ basis).reshape(order, n_regions, order, n_regions)
     novelty = np.eye(order)[:, :, None, None] - np.einsum("aicj,bicj->abij", overlap, overlap)

@@ -9,14 +9,13 @@ import cachetools
 import numpy as np
 import pandas as pd
 
-from skneuro._base.cells import cell_path, is_image
+from skneuro._base.cells import cell_path, is_image, read_npy
 from skneuro._base.fingerprint import fingerprint
-from skneuro._base.limits import check_limit
+from skneuro._base.limits import MAX_ARRAY_BYTES, check_limit
 
 from ._series_text import parse_series
 
 MAX_REGIONS = 5_000
-MAX_FILE_BYTES = 2**30
 PARSED_BYTES_KEPT = 2**29
 
 Series = tuple[np.ndarray, list[str] | None]
@@ -49,10 +48,13 @@ def read_series(cell: Any) -> Series:
     if is_image(cell) or (path and path.name.endswith((".nii", ".nii.gz", ".mgz"))):
         raise ValueError("this is an image, not a series. Put RegionSeries in front of Connectome.")
     if path is not None:
-        check_limit(path.stat().st_size, MAX_FILE_BYTES, "bytes", "Give regions, not voxels.")
-        cell, names = (np.load(path), None) if path.suffix == ".npy" else _parse_text(path)
-    elif isinstance(cell, pd.DataFrame) and isinstance(cell.columns[0], str):
-        names = cell.columns.tolist()
+        check_limit(path.stat().st_size, MAX_ARRAY_BYTES, "bytes", "Give regions, not voxels.")
+        cell, names = (read_npy(path), None) if path.suffix == ".npy" else _parse_text(path)
+    elif isinstance(cell, pd.DataFrame):
+        names = cell.columns.tolist() if cell.columns.inferred_type == "string" else None
+        cell = cell.to_numpy(np.float64, na_value=np.nan)
+    elif isinstance(cell, np.ma.MaskedArray):
+        cell = cell.astype(np.float64).filled(np.nan)
     values = np.asarray(cell)
     if values.ndim != 2 or values.shape[1] < 2:
         raise ValueError(

@@ -148,6 +148,18 @@ class TestEveryKind:
         expected = matrices(cohort, kind)[:, order][:, :, order]
         np.testing.assert_allclose(matrices(changed, kind), expected, atol=1e-5)
 
+    def test_the_order_of_subjects_does_not_matter(self, cohort, kind):
+        reverse = matrices(cohort[::-1], kind)[::-1]
+        np.testing.assert_allclose(reverse, matrices(cohort, kind), atol=1e-5)
+
+    def test_masked_and_nullable_gaps_are_censored_frames(self, cohort, kind):
+        series = cohort[0].copy()
+        series[[3, 20]] = np.nan
+        masked = np.ma.array(cohort[0], mask=np.isnan(series))
+        nullable = pd.DataFrame(series).convert_dtypes()
+        edges = Connectome(kind).fit(cohort).transform([series, masked, nullable])
+        np.testing.assert_allclose(edges[1:], edges[[0, 0]], atol=1e-6)
+
     def test_one_subject_with_jobs_and_cache(self, cohort, kind, tmp_path):
         expected = Connectome(kind).fit_transform(cohort)
         connectome = Connectome(kind, n_jobs=2, memory=tmp_path).fit(cohort)
@@ -179,6 +191,19 @@ def test_names_follow_the_edges(cohort):
     assert list(granger.get_feature_names_out()[:3]) == ["x->y", "x->z", "y->x"]
     with pytest.raises(ValueError, match="another order"):
         Connectome().fit([table, table[list("bac")]])
+
+
+def test_headers_that_lack_different_regions_are_refused(cohort):
+    first, second, renamed = (
+        pd.DataFrame(cohort[0][:, :3], columns=list(names)) for names in ("abd", "bcd", "123")
+    )
+    message = "region 'b' is column 1, but column 2"
+    with pytest.raises(ValueError, match=message):
+        Connectome(region_names=list("xyz")).fit([first, second])
+    with pytest.raises(ValueError, match=message):
+        Connectome().fit([first]).transform([second])
+    assert Connectome().fit([first]).transform([renamed]).shape == (1, 3)
+    assert Connectome().fit([first.to_numpy()]).transform([renamed]).shape == (1, 3)
 
 
 @pytest.mark.parametrize("value", [np.nan, np.inf])
