@@ -95,7 +95,7 @@ def fetch_abide(
     verbose : int, default=1
         Whether to show the progress of downloads.
     **filters
-        By column of the publisher's table: a value, a list of values, or a tuple
+        By column of the publisher's table: a value, a list of values, or for numbers a tuple
         ``(least, most)``. For example ``SITE_ID=["NYU", "USM"], AGE_AT_SCAN=(6, 18)``.
 
     Returns
@@ -151,13 +151,15 @@ def _filtered(table: pd.DataFrame, filters: dict[str, Any]) -> pd.DataFrame:
                 f"'{column}' is neither a parameter nor a column of {PHENOTYPES}. "
                 "Filter on columns such as SITE_ID, SEX or AGE_AT_SCAN."
             )
-        values = table[column]
-        if isinstance(wanted, tuple):
+        values = table[column].astype(int) if column == "SUB_ID" else table[column]
+        if isinstance(wanted, tuple) and pd.api.types.is_numeric_dtype(values):
+            if len(wanted) != 2:
+                raise ValueError(f"{column}={wanted} is no (least, most). Give values as a list.")
             least, most = wanted
             outside = values.isna() | (values < (-np.inf if least is None else least))
             table = table[~(outside | (values > (np.inf if most is None else most)))]
         elif column == "SUB_ID":
-            table = table[values.astype(int).isin(np.atleast_1d(wanted).astype(int))]
+            table = table[values.isin(np.atleast_1d(wanted).astype(int))]
         else:
             table = table[values.isin(np.atleast_1d(wanted))]
     if table.empty:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .._base.cells import as_list
 from .._base.messages import quote, shortlist
 from .._base.sklearn_private import StrOptions, validate_params
 from ._bids_files import BidsFile, Run, index_derivatives
@@ -98,7 +99,7 @@ def read_bids(
     """
     root = Path(root).expanduser().absolute()
     filters = dict(filters or {}) | ({"task": task} if task else {})
-    scans = [scans] if isinstance(scans, str) else scans
+    scans = None if scans is None else as_list(scans)
     if scans is not None and not (scans and set(scans) <= set(SCANS)):
         raise ValueError(f"scans may hold {shortlist(map(quote, SCANS))}, got {scans}.")
     if isinstance(participants, pd.DataFrame):

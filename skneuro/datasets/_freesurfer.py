@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .._base.cells import as_list
 from .._base.messages import quote, shortlist
 from .._base.sklearn_private import StrOptions, validate_params
 from .._base.subject_map import blame
@@ -93,7 +94,7 @@ def read_freesurfer(
     >>> from skneuro.datasets import read_freesurfer
     >>> morphometry = read_freesurfer("derivatives/freesurfer")  # doctest: +SKIP
     """
-    measures = [measures] if isinstance(measures, str) else list(measures)
+    measures = as_list(measures)
     if not set(measures) <= set(MEASURES):
         raise ValueError(f"measures may hold {shortlist(map(quote, MEASURES))}, got {measures}.")
     roster = Roster(on_missing)
@@ -110,7 +111,6 @@ def read_freesurfer(
 
     if atlases is None:
         atlases = [a for a in ("aparc", "aparc.a2009s", "aseg") if anyone_has(stats_files(a)[0])]
-    atlases = [atlases] if isinstance(atlases, str) else atlases
     images = {"t1": f"mri/{t1}", "labels": f"mri/{labels}"}
     images = {column: file for column, file in images.items() if anyone_has(file)}
 
@@ -122,7 +122,7 @@ def read_freesurfer(
             else:
                 roster.lack([subject], f"no {file}")
     blocks = [pd.DataFrame(list(rows.values()))]
-    for atlas in atlases:
+    for atlas in as_list(atlases):
         rows = {subject: {} for subject in folders}
         for file in stats_files(atlas):
             for subject, folder in found.items():

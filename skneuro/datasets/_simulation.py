@@ -11,6 +11,8 @@ import pandas as pd
 from numpy.typing import NDArray
 from sklearn.utils import Bunch
 
+from skneuro._base.cells import as_list
+from skneuro._base.limits import check_limit
 from skneuro._base.sklearn_private import Interval, validate_params
 
 from ._simulated_series import Floats, choose_edges, simulate_series, site_loadings
@@ -117,7 +119,7 @@ def make_cohort(
     >>> truth.edges.shape
     (10, 2)
     """
-    images = [images] if isinstance(images, str) else list(images)
+    images = as_list(images)
     if not set(images) <= {"t1", "bold"}:
         raise ValueError(f"images may hold 't1' and 'bold', got {images}.")
     if n_regions < 2 * (n_classes - 1):
@@ -130,12 +132,8 @@ def make_cohort(
         n_voxels = (200 / voxel_size) ** 3
         n_maps = n_volumes * ("bold" in images) + 8 * ("t1" in images)
         n_values += int(n_subjects * n_voxels * n_maps)
-    if n_values > MAX_VALUES_IN_MEMORY:
-        raise ValueError(
-            f"This cohort would hold about {n_values:,} values in memory, and the "
-            f"limit is {MAX_VALUES_IN_MEMORY:,}. Make it smaller, or pass data_dir to "
-            "write its images to files."
-        )
+    remedy = "Make the cohort smaller, or pass data_dir to write its images to files."
+    check_limit(n_values, MAX_VALUES_IN_MEMORY, "values in memory", remedy)
     if isinstance(random_state, np.random.RandomState):
         random_state = int(random_state.randint(2**31 - 1))
     rng = np.random.default_rng(random_state)

@@ -11,6 +11,7 @@ from sklearn.base import TransformerMixin
 from sklearn.utils import Tags, check_array
 from sklearn.utils.validation import check_is_fitted
 
+from .._base.cells import as_slice
 from .._base.estimator import Estimator
 from .._base.limits import check_limit
 from .._base.messages import quote, shortlist
@@ -109,9 +110,7 @@ class Adjuster(TransformerMixin, Estimator, ABC):
         return np.hstack(terms)
 
     def _features(self, X: Table) -> np.ndarray:
-        first, last = self.feature_columns_[[0, -1]]
-        adjacent = last - first == len(self.feature_columns_) - 1
-        columns = slice(first, last + 1) if adjacent else self.feature_columns_
+        columns = as_slice(self.feature_columns_)
         features = X.iloc[:, columns] if isinstance(X, pd.DataFrame) else X[:, columns]
         return as_numbers(features, estimator=self)
 
@@ -142,7 +141,13 @@ def find_columns(X: Table, wanted: Any, parameter: str) -> list[int]:
     """Return the positions of columns given by position, name, name within a view, or view."""
     if wanted is None:
         return []
-    wanted = [wanted] if isinstance(wanted, str | Integral) else wanted
+    wanted = [wanted] if isinstance(wanted, str | Integral) else list(wanted)
+    are_names = all(isinstance(name, str | Integral) for name in wanted)
+    if not are_names or (len(wanted) == len(X) and len(set(wanted)) < len(wanted)):
+        raise ValueError(
+            f"{parameter} must name columns, but seems to hold their values. Put the values in "
+            "X, so that each fold takes its own rows, and give the names here."
+        )
     found = [position for name in wanted for position in _find(X, name, parameter)]
     return list(dict.fromkeys(found))
 

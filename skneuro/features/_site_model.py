@@ -6,6 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
+from .._base.cells import as_slice
+
 _BLOCK_VALUES = 2**16  # blocks of columns that stay in the processor's cache
 _TOLERANCE = 1e-7
 _MAX_ITERATIONS = 1000
@@ -103,8 +105,7 @@ def _missing_patterns(X: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
 
 
 def _take(X: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-    adjacent = columns[-1] - columns[0] == len(columns) - 1
-    block = X[:, columns[0] : columns[-1] + 1] if adjacent else X[:, columns]
+    block = X[:, as_slice(columns)]
     return np.array(block if len(rows) == len(X) else block[rows], dtype=np.float64, order="C")
 
 

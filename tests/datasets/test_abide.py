@@ -102,7 +102,15 @@ def test_files_that_the_server_lacks_are_named(server):
 
 
 @pytest.mark.parametrize(
-    "filters", [{"SITE_ID": "B"}, {"SUB_ID": [3]}, {"AGE_AT_SCAN": (18, None)}, {"FIQ": (0, 200)}]
+    "filters",
+    [
+        {"SITE_ID": "B"},
+        {"SITE_ID": ("0", "B")},  # two names, and not all that sort between them
+        {"SUB_ID": [3]},
+        {"SUB_ID": (2, 10)},
+        {"AGE_AT_SCAN": (18, None)},
+        {"FIQ": (0, 200)},
+    ],
 )
 def test_filters(server, filters):
     assert list(fetch_abide(**filters, **server.options)[0].index) == ["3"]

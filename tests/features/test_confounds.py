@@ -66,3 +66,19 @@ def test_a_view_names_the_confounds_and_the_other_views_keep_their_names():
 def test_errors(change, message):
     with pytest.raises(ValueError, match=message):
         ConfoundRegressor(COVARIATES).fit(change(multisite()), np.arange(90) % 2)
+
+
+@pytest.mark.parametrize("values", [np.arange(8) % 2, np.linspace(20, 30, 8), list("FMFMFMFM")])
+def test_values_are_not_taken_for_names(values):
+    X = pd.DataFrame(np.eye(8)).add_prefix("roi")
+    with pytest.raises(ValueError, match="confounds must name columns"):
+        ConfoundRegressor(values).fit(X)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_row_order_units_and_dtype_do_not_matter(seed):
+    rng = np.random.default_rng(seed)
+    X, rows, scale = rng.normal(size=(30, 6)), rng.permutation(30), 10 ** rng.uniform(-6, 6, 6)
+    expected = ConfoundRegressor([1, 4]).fit_transform(X)
+    adjusted = ConfoundRegressor([1, 4]).fit_transform((X * scale)[rows].astype(np.float32))
+    np.testing.assert_allclose(adjusted / scale[[0, 2, 3, 5]], expected[rows], atol=1e-5)

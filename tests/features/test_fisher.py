@@ -57,3 +57,16 @@ def test_the_shortcut_for_splits_is_a_refit(selector, seed):
     subsets = [np.delete(np.arange(45), row) for row in range(8)] + [np.arange(20, 45)]
     for rows, support in zip(subsets, selector._supports_by_split(X, y, subsets), strict=True):
         np.testing.assert_array_equal(support, selector.fit(X[rows], y[rows]).get_support())
+
+
+@pytest.mark.parametrize("labels", [["td", "asd"], [False, True], [1, 2], [-1, 1]])
+def test_labels_order_and_dtype_do_not_matter(labels):
+    rng = np.random.default_rng(0)
+    X, y = rng.integers(200, size=(40, 30)), np.arange(40) % 2
+    rows, columns = rng.permutation(40), rng.permutation(30)
+    expected = FisherSelector(k=5).fit(X.astype(float), y)
+    for dtype in (np.uint8, np.float32):
+        changed = X[rows][:, columns].astype(dtype)
+        selector = FisherSelector(k=5).fit(changed, np.array(labels)[y[rows]])
+        np.testing.assert_allclose(selector.scores_, expected.scores_[columns], atol=1e-12)
+        np.testing.assert_array_equal(selector.support_, expected.support_[columns])

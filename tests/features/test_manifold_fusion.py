@@ -163,3 +163,13 @@ def test_warnings_and_refusals(monkeypatch):
     monkeypatch.setattr(_manifold_fusion, "MAX_SUBJECTS", 100)
     with pytest.raises(ValueError, match="150 subjects are past the limit"):
         ManifoldFusion().fit(X, y)
+
+
+@pytest.mark.parametrize("labels", [["td", "asd"], [False, True], [1, 2], [-1, 1]])
+def test_labels_and_dtype_do_not_matter(labels):
+    y = np.arange(40) % 2
+    X = np.random.default_rng(0).normal(y[:, None] / 2, size=(40, 8))
+    fusion = ManifoldFusion(views={"a": range(4), "b": range(4, 8)})
+    expected = fusion.fit(X, y).scores_
+    scores = fusion.fit(X.astype(np.float32), np.array(labels)[y]).scores_
+    np.testing.assert_allclose(scores, expected, atol=1e-5)
