@@ -5,12 +5,13 @@ from typing import Any
 
 from sklearn.compose import ColumnTransformer, make_column_selector
 from sklearn.pipeline import Pipeline
-from sklearn.preprocessing import OneHotEncoder
 
 from skneuro._base.cells import as_list
 from skneuro._base.views import make_views
 from skneuro.connectome import Connectome
 from skneuro.svm import MultiKernelSVMCV
+
+from ._phenotypes import one_hot
 
 AGE_NAMES = {"age", "age_at_scan", "age_years", "age_months", "interview_age"}
 
@@ -66,7 +67,7 @@ def make_classifier(
     """
     atlases, phenotypes = as_list(series), as_list(phenotypes)
     if age == "auto":
-        age = next((name for name in phenotypes if name.lower() in AGE_NAMES), None)
+        age = next((name for name in phenotypes if str(name).lower() in AGE_NAMES), None)
 
     tangent = {"shrinkage": 0.6, "on_missing": on_missing, "memory": memory, "n_jobs": n_jobs}
     views: dict[str, Any] = {name: (Connectome("tangent", **tangent), name) for name in atlases}
@@ -95,8 +96,7 @@ def make_classifier(
 
 
 def _encode_text() -> ColumnTransformer:
-    one_hot = OneHotEncoder(handle_unknown="ignore", sparse_output=False)
     text = make_column_selector(dtype_exclude=["number", "bool"])
     return ColumnTransformer(
-        [("text", one_hot, text)], remainder="passthrough", verbose_feature_names_out=False
+        [("text", one_hot(), text)], remainder="passthrough", verbose_feature_names_out=False
     )

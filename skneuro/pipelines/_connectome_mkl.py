@@ -19,6 +19,8 @@ def make_connectome_mkl(
     weights: str = "cv",
     cv: Any = 5,
     scoring: str = "neg_loss",
+    class_weight: Any = None,
+    on_missing: str = "raise",
     memory: Any = None,
     n_jobs: int | None = None,
     random_state: Any = 0,
@@ -35,9 +37,9 @@ def make_connectome_mkl(
         The column of series, or one for each atlas.
     kinds : str or sequence of str, default=("pearson", "sparse", "granger")
         The kinds of :class:`~skneuro.Connectome`.
-    weights, cv, scoring, random_state
+    weights, cv, scoring, class_weight, random_state
         As for :class:`~skneuro.MultiKernelSVMCV`.
-    memory, n_jobs
+    on_missing, memory, n_jobs
         As for :class:`~skneuro.Connectome`.
 
     Returns
@@ -59,12 +61,14 @@ def make_connectome_mkl(
     for column in columns:
         for kind in as_list(kinds):
             name = kind if len(columns) == 1 else f"{column}_{kind}"
-            views[name] = Connectome(kind, memory=memory, n_jobs=n_jobs), column
+            connectome = Connectome(kind, on_missing=on_missing, memory=memory, n_jobs=n_jobs)
+            views[name] = connectome, column
     svm = MultiKernelSVMCV(
         cv=cv,
         scoring=scoring,
         weights=weights,
         selector=FisherSelector(alpha=0.05),
+        class_weight=class_weight,
         random_state=random_state,
     )
     return Pipeline([("views", make_views(**views)), ("svm", svm)])

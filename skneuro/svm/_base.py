@@ -1,5 +1,6 @@
 """What the two multi-kernel estimators share: fitting views, and predicting from them."""
 
+import warnings
 from collections.abc import Mapping
 from numbers import Real
 from typing import TYPE_CHECKING, Any, Self
@@ -7,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from scipy.special import softmax
 from sklearn.base import ClassifierMixin, clone
-from sklearn.utils import Tags, compute_class_weight
+from sklearn.utils import Tags, compute_class_weight, gen_batches
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
@@ -26,13 +27,22 @@ from skneuro._base.splits import Split, inner_splits
 from skneuro._base.validation import as_numbers, encode_labels
 from skneuro._base.views import split_views
 
-from ._held_out import calibrated_logits, class_votes, fit_calibration, weights_from_evidence
+from ._held_out import (
+    calibrated_logits,
+    class_votes,
+    fit_calibration,
+    no_calibration,
+    weights_from_evidence,
+)
 from ._kernels import Term, stack_kernels
 
 if TYPE_CHECKING:
     from ._problem import Path, Problem
 
 MAX_SUBJECTS = 30_000
+MAX_KERNELS = 500
+MAX_KERNEL_VALUES = 2**32  # kernels x subjects x subjects
+QUERIES_AT_ONCE = 2048
 KERNELS = {"linear", "rbf"}
 PRODUCT = "*"
 
@@ -95,12 +105,14 @@ class BaseMultiKernelSVM(ClassifierMixin, Estimator):
         ]
         path, held_out = self._choose_C(problem, self._weigh(problem, splits), splits)
         self._keep(problem, path)
-        if self.probability:
-            if not splits:
-                raise ValueError(
-                    "Probabilities are calibrated on held-out subjects, and a class is too small "
-                    "to split. Add subjects, or set probability=False."
-                )
+        if self.probability and not splits:
+            warnings.warn(
+                "A class is too small to split, so the probabilities follow the margins without "
+                "being calibrated on held-out subjects. Add subjects before you rely on them.",
+                stacklevel=3,
+            )
+            self.calibration_ = no_calibration(len(self.classes_))
+        elif self.probability:
             if held_out is None:
                 held_out = problem.held_out(splits, [path])[0, 0]
             rows = np.concatenate([test for _, test in splits])
@@ -153,8 +165,8 @@ class BaseMultiKernelSVM(ClassifierMixin, Estimator):
         views = {name: as_numbers(block) for name, block in blocks.items()}
         first = next(iter(views.values()))
         self.classes_, codes = encode_labels(y, first)
-        remedy = "A kernel grows with their square: use a linear model or a GCN."
-        check_limit(len(codes), MAX_SUBJECTS, "subjects", remedy)
+        self.terms_ = [(name,) for name in views] + self._product_terms()
+        _check_size(len(codes), len(self.terms_))
 
         scalings = self._by_view("scaling", "auto", SCALINGS)
         self.scalings_ = {name: fit_scaling(view, scalings[name]) for name, view in views.items()}
@@ -166,7 +178,6 @@ class BaseMultiKernelSVM(ClassifierMixin, Estimator):
         }
         kernels = self._by_view("kernel", "linear", KERNELS)
         self.gammas_ = {name: self.gamma for name in views if kernels[name] == "rbf"}
-        self.terms_ = [(name,) for name in views] + self._product_terms()
         costs = self._costs(codes, sample_weight)
         squared = self.loss == "squared"
         return Problem(
@@ -248,10 +259,21 @@ class BaseMultiKernelSVM(ClassifierMixin, Estimator):
             if name in self.selectors_:
                 values = values[:, self.selectors_[name].get_support()]
             views[name] = apply_scaling(values, self.scalings_[name])
-        kernels = stack_kernels(views, self.support_vectors_, self.gammas_, self.terms_)
-        return np.tensordot(self.kernel_factors_, kernels, 1) @ self.dual_coef_.T + self.intercept_
+        decisions = []
+        for rows in gen_batches(len(values), QUERIES_AT_ONCE):
+            queries = {name: view[rows] for name, view in views.items()}
+            kernels = stack_kernels(queries, self.support_vectors_, self.gammas_, self.terms_)
+            decisions.append(np.tensordot(self.kernel_factors_, kernels, 1) @ self.dual_coef_.T)
+        return np.concatenate(decisions) + self.intercept_
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
+
+
+def _check_size(n_subjects: int, n_kernels: int) -> None:
+    remedy = "A kernel grows with the square of the cohort: use a linear model or a GCN."
+    check_limit(n_subjects, MAX_SUBJECTS, "subjects", remedy)
+    check_limit(n_kernels, MAX_KERNELS, "kernels", "Merge views, or group columns with views=.")
+    check_limit(n_kernels * n_subjects**2, MAX_KERNEL_VALUES, "kernel values", remedy)

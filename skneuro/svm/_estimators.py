@@ -169,7 +169,7 @@ class MultiKernelSVMCV(BaseMultiKernelSVM):
     """
 
     _parameter_constraints = BaseMultiKernelSVM._parameter_constraints | {
-        "Cs": [Interval(Integral, 2, None, closed="left"), "array-like"],
+        "Cs": [Interval(Integral, 2, 1000, closed="both"), "array-like"],
         "scoring": [StrOptions({"accuracy", "balanced_accuracy", "roc_auc", "neg_loss"})],
     }
 

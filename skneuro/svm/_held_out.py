@@ -74,6 +74,11 @@ def class_votes(decisions: np.ndarray) -> np.ndarray:
     return ovr_decision_function(decisions > 0, decisions, n_classes_of(decisions))
 
 
+def no_calibration(n_classes: int) -> np.ndarray:
+    """Return the slope and offsets that leave the margins as they are."""
+    return np.r_[1.0, np.zeros(n_classes)]
+
+
 def fit_calibration(decisions: np.ndarray, codes: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """Fit a slope and each class's offset, on Platt's smoothed targets.
 
@@ -93,8 +98,7 @@ def fit_calibration(decisions: np.ndarray, codes: np.ndarray, weights: np.ndarra
         return -np.sum(share * targets * log_p), np.r_[np.sum(error * margins), error.sum(axis=0)]
 
     bounds = [(1e-3, None)] + [(None, None)] * n_classes
-    start = np.r_[1.0, np.zeros(n_classes)]
-    return optimize.minimize(loss, start, jac=True, bounds=bounds, tol=1e-12).x
+    return optimize.minimize(loss, no_calibration(n_classes), jac=True, bounds=bounds, tol=1e-12).x
 
 
 def calibrated_logits(decisions: np.ndarray, calibration: np.ndarray) -> np.ndarray:

@@ -42,3 +42,22 @@ def test_morphometry_alone():
     y = np.arange(40) % 2
     X = pd.DataFrame(np.random.default_rng(0).normal(y[:, None], size=(40, 8))).add_prefix("roi")
     assert auc(make_classifier(None, list(X)), X, y) > 0.9
+
+
+def test_text_phenotypes_of_any_dtype_and_a_new_subject_without_them():
+    X, y = make_cohort(30, n_regions=6, random_state=0)
+    X["sex"] = ["F", "M", np.nan] * 10
+    model = make_classifier(phenotypes=["age", "sex"])
+    expected = model.fit(X, y).predict_proba(X)
+    alone = X.iloc[[2]].assign(sex=np.nan)  # a column of floats, as a table of one row is read
+    np.testing.assert_allclose(model.predict_proba(alone), expected[[2]], atol=1e-6)
+    for sex in [X["sex"].astype("string"), X["sex"].astype("category"), [1, "two", None] * 10]:
+        table = X.assign(sex=sex)
+        np.testing.assert_allclose(model.fit(table, y).predict_proba(table), expected, atol=1e-3)
+
+
+def test_a_class_of_one_trains():
+    X, _ = make_cohort(12, n_regions=6, random_state=0)
+    with pytest.warns(UserWarning, match="without being calibrated"):
+        model = make_classifier().fit(X, np.arange(12) == 0)
+    assert model.predict_proba(X)[:, 1].argmax() == 0

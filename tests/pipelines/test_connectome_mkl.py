@@ -66,3 +66,14 @@ def test_a_noise_view_is_harmless_on_abide(abide_dir):
     assert clean["test_score"].mean() - noisy["test_score"].mean() <= 0.01
     weights = pd.DataFrame([svm.kernel_weights_ for svm in noisy["estimator"]])
     assert weights.median().idxmin() == "noise"
+
+
+def test_a_subject_without_its_series():
+    X, y = make_cohort(30, n_regions=6, random_state=0)
+    X.loc["sub-0003", "series"] = None
+    with pytest.raises(ValueError, match=r"'sub-0003'.*on_missing"):
+        make_connectome_mkl().fit(X, y)
+    model = make_connectome_mkl(on_missing="nan", class_weight="balanced")
+    with pytest.warns(UserWarning, match="missing"):
+        assert np.isfinite(model.fit(X, y).decision_function(X)).all()
+    assert model["svm"].class_weight == "balanced"

@@ -21,6 +21,7 @@ from sklearn.preprocessing import KernelCenterer
 from sklearn.svm import SVC
 
 from skneuro import FisherSelector, MultiKernelSVM, MultiKernelSVMCV
+from skneuro.svm import _base
 
 VIEWS = {"a": range(10), "b": range(10, 40), "c": range(40, 100)}
 
@@ -169,6 +170,29 @@ def test_a_views_units_and_the_order_of_subjects_do_not_matter():
     )
 
 
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("kernel", ["linear", "rbf"])
+def test_the_order_of_rows_and_columns_the_units_and_the_dtype_do_not_matter(kernel, seed):
+    rng = np.random.default_rng(seed)
+    X, y = sample(40, seed=seed)
+    model = MultiKernelSVM(views=VIEWS, weights="uniform", kernel=kernel, products=[("a", "b")])
+    model.set_params(selector=FisherSelector(k=8), loss=["hinge", "squared"][seed % 2])
+    expected = model.fit(X, y).decision_function(X)
+    rows = rng.permutation(40)
+    blocks = [(X[:, rng.permutation(v)] + 3) * 10 ** rng.uniform(-6, 6) for v in VIEWS.values()]
+    changed = np.asfortranarray(np.hstack(blocks), np.float32)
+    decisions = model.fit(changed[rows], y[rows]).decision_function(changed)
+    np.testing.assert_allclose(decisions, expected, atol=1e-3)
+
+
+def test_a_large_batch_is_predicted_in_parts(monkeypatch):
+    X, y = sample(n_classes=3)
+    model = MultiKernelSVM(views=VIEWS).fit(X, y)
+    expected = model.decision_function(X)
+    monkeypatch.setattr(_base, "QUERIES_AT_ONCE", 7)
+    np.testing.assert_allclose(model.decision_function(X), expected)
+
+
 @pytest.mark.parametrize("n_classes", [2, 3])
 @pytest.mark.parametrize("estimator", [MultiKernelSVM, MultiKernelSVMCV])
 def test_probabilities_are_calibrated(estimator, n_classes):
@@ -189,10 +213,11 @@ def test_probabilities_rank_as_margins_do_even_on_noise():
     assert roc_auc_score(y, model.predict_proba(X)[:, 1]) == pytest.approx(by_margin)
 
 
+@pytest.mark.parametrize("estimator", [MultiKernelSVM, MultiKernelSVMCV])
 @pytest.mark.parametrize("labels", [["control", "patient"], [False, True], [1, 2], [-1, 1]])
-def test_any_labels(labels):
+def test_any_labels(labels, estimator):
     X, y = sample()
-    model = MultiKernelSVM(views=VIEWS)
+    model = estimator(views=VIEWS)
     expected = np.array(labels)[model.fit(X, y).predict(X)]
     np.testing.assert_array_equal(model.fit(X, np.array(labels)[y]).predict(X), expected)
 
