@@ -6,13 +6,14 @@ torch's three layers spend as long moving those activations as it takes to convo
 """
 
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numba
 import numpy as np
 import torch
 from torch import Tensor
+
+from skneuro._base.threads import in_threads
 
 _MIN_VALUES_FOR_THREADS = 2**21
 
@@ -53,13 +54,9 @@ def _channels_last(x: Tensor) -> np.ndarray:
 
 
 def _each_subject(kernel: Callable[..., None], *arrays: np.ndarray) -> None:
-    n_threads = min(torch.get_num_threads(), len(arrays[0]))
-    if n_threads == 1 or arrays[0].size < _MIN_VALUES_FOR_THREADS:
-        list(map(kernel, *arrays))
-        return
-    # joblib polls every 10 ms, which is as long as the work takes.
-    with ThreadPoolExecutor(n_threads) as pool:
-        list(pool.map(kernel, *arrays))
+    is_large = arrays[0].size >= _MIN_VALUES_FOR_THREADS
+    n_threads = min(torch.get_num_threads(), len(arrays[0])) if is_large else 1
+    in_threads(lambda subject: kernel(*subject), zip(*arrays, strict=True), n_threads)
 
 
 @numba.njit(cache=True, nogil=True)
