@@ -89,7 +89,7 @@ def split_views(
                 f"{type(estimator).__name__} found no view names, so it treats all columns as one "
                 "view. Put make_views in front of it, with set_output(transform='pandas') on any "
                 "step between the two, or pass views={name: columns}.",
-                stacklevel=4,
+                stacklevel=5,
             )
     columns = X.iloc if isinstance(X, pd.DataFrame) else X
     return {name: columns[:, as_slice(where)] for name, where in estimator.views_.items()}

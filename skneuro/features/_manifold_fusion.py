@@ -164,7 +164,7 @@ class ManifoldFusion(TransformerMixin, Estimator):
         )
         if not solution.converged:
             message = f"ManifoldFusion had not converged at max_iter={self.max_iter}. Raise it."
-            warnings.warn(message, ConvergenceWarning, stacklevel=3)
+            warnings.warn(message, ConvergenceWarning, stacklevel=4)
 
         norms = np.linalg.norm(solution.coef, axis=1)
         self.scores_ = np.where(solution.nonzero, norms, 0)

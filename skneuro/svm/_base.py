@@ -109,7 +109,7 @@ class BaseMultiKernelSVM(ClassifierMixin, Estimator):
             warnings.warn(
                 "A class is too small to split, so the probabilities follow the margins without "
                 "being calibrated on held-out subjects. Add subjects before you rely on them.",
-                stacklevel=3,
+                stacklevel=4,
             )
             self.calibration_ = no_calibration(len(self.classes_))
         elif self.probability:
