@@ -48,7 +48,8 @@ def load_image(cell: Any, ndim: int | tuple[int, ...] = (2, 3, 4)) -> Any:
         )
     if shape == tuple(image.shape):
         return image
-    return nib.Nifti1Image(image.dataobj.reshape(shape), image.affine, image.header)
+    voxels: Any = image.dataobj  # an array or a proxy: both reshape without reading
+    return nib.Nifti1Image(voxels.reshape(shape), image.affine, image.header)
 
 
 def read_voxels(image: Any, dtype: Any = None) -> np.ndarray:

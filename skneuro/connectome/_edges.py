@@ -1,7 +1,7 @@
 """The order and names of edges, and the way between edges and matrices."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ def edge_mask(n_regions: int, directed: bool = False) -> np.ndarray:
     return mask if directed else np.triu(mask)
 
 
-def edge_names(regions: Sequence[Any], directed: bool = False) -> np.ndarray:
+def edge_names(regions: Iterable[Any], directed: bool = False) -> np.ndarray:
     """Name each edge ``A--B``, or ``A->B`` from source A to target B.
 
     Parameters

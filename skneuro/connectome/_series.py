@@ -54,7 +54,7 @@ def read_series(cell: Any) -> Series:
         names = cell.columns.tolist() if cell.columns.inferred_type == "string" else None
         cell = cell.to_numpy(np.float64, na_value=np.nan)
     elif isinstance(cell, np.ma.MaskedArray):
-        cell = cell.astype(np.float64).filled(np.nan)
+        cell = np.ma.filled(cell.astype(np.float64), np.nan)
     values = np.asarray(cell)
     if values.ndim != 2 or values.shape[1] < 2:
         raise ValueError(

@@ -51,7 +51,8 @@ def geometric_mean(
     whitening = inverse_sqrt(start)
     step, previous = 1.0, None
     for _ in range(max_iter):
-        gradient, count, rounded = np.zeros_like(start), 0, whitening.astype(precision)
+        gradient, count = np.zeros_like(start), 0
+        rounded: np.ndarray = whitening.astype(precision)
         for matrix in matrices():
             gradient += tangent(matrix, rounded)
             count += 1

@@ -118,7 +118,7 @@ def fetch_abide(
     folder, url = dataset_folder("ABIDE_pcp", data_dir), (url or URL).rstrip("/")
     download_missing({folder / PHENOTYPES: f"{url}/{PHENOTYPES}"}, verbose)
 
-    table = pd.read_csv(folder / PHENOTYPES, na_values=[-9999], dtype={"SUB_ID": str})
+    table = pd.read_csv(folder / PHENOTYPES, na_values=["-9999"], dtype={"SUB_ID": str})
     table = table[table["FILE_ID"] != "no_filename"].set_index("SUB_ID", drop=False)
     table = _filtered(table, (PASSES_QUALITY_CHECK if quality_checked else {}) | filters)
     table = table.iloc[:n_subjects].rename_axis("subject")

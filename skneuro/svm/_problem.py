@@ -27,7 +27,8 @@ class Path(NamedTuple):
 
     def at(self, index: int) -> "Path":
         """Return the path of just one of its Cs."""
-        return self._make([*(array[[index]] for array in self[:-1]), self.learns_weights])
+        Cs, duals, weights, hessians, intercepts = (array[[index]] for array in self[:-1])
+        return Path(Cs, duals, weights, hessians, intercepts, self.learns_weights)
 
 
 @dataclass
