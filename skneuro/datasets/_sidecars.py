@@ -1,10 +1,12 @@
-"""Read the TR from the JSON files that describe a scan."""
+"""Find what lies beside a scan: the JSON files that give its TR, and its mask."""
 
 import functools
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
+
+from skneuro._base.cells import cell_path
 
 
 class Sidecars:
@@ -19,7 +21,7 @@ class Sidecars:
         ``roots`` are the scan's dataset and those it derives from. By default there is only
         the first, marked by its ``dataset_description.json``.
         """
-        for sidecar in self._find(scan.absolute(), roots):
+        for sidecar in self.find(scan.absolute(), roots):
             try:
                 value = json.loads(sidecar.read_bytes()).get("RepetitionTime")
             except (ValueError, AttributeError) as error:
@@ -30,7 +32,8 @@ class Sidecars:
                 return value, sidecar
         return None
 
-    def _find(self, scan: Path, roots: tuple[Path, ...]) -> Iterator[Path]:
+    def find(self, scan: Path, roots: tuple[Path, ...] = ()) -> Iterator[Path]:
+        """Yield the sidecars that apply to a scan, the nearest first."""
         stem = Path(scan.name.removesuffix(".gz")).stem
         if (own := scan.with_name(f"{stem}.json")).is_file():
             yield own
@@ -42,6 +45,21 @@ class Sidecars:
                 for sidecar in self._listed(root / folder, parts[-1]):
                     if set(sidecar.stem.split("_")) <= set(parts):
                         yield sidecar
+
+
+def fmriprep_mask(run: Path | None) -> Path | None:
+    """Return the brain mask that fMRIPrep wrote beside a run, if there is one."""
+    if run is None or "_desc-preproc_bold." not in run.name:
+        return None
+    mask = run.with_name(run.name.replace("_desc-preproc_bold.", "_desc-brain_mask."))
+    return mask if mask.is_file() else None
+
+
+def files_beside(cells: Iterable[Any]) -> list[list[Path | None]]:
+    """Return, for each NIfTI file among the cells, the files that an extractor may find itself."""
+    sidecars = Sidecars()
+    paths = (path.absolute() for path in map(cell_path, cells) if path and ".nii" in path.name)
+    return [[*sidecars.find(path), fmriprep_mask(path)] for path in paths]
 
 
 def _list_sidecars(folder: Path, suffix: str) -> list[Path]:

@@ -10,12 +10,10 @@ from scipy import sparse
 from sklearn.utils import indexable
 
 from .._base.cells import as_table
-from .._base.limits import check_limit
 from .._base.messages import quote, shortlist
 from .._base.validation import encode_labels
 from ..metrics._classification import positive_class
 
-MAX_CLASSES = 50
 SITE_COLUMNS = {"site", "site_id"}
 _ID_COLUMNS = {"subject", "subject_id", "sub_id", "participant_id"}
 
@@ -46,7 +44,6 @@ def describe_cohort(
     if isinstance(y, pd.DataFrame) and y.shape[1] == 1:
         y = y.iloc[:, 0]
     classes, codes = encode_labels(y, table)
-    check_limit(len(classes), MAX_CLASSES, "classes", "y must hold diagnoses, not IDs or scores.")
     if isinstance(X, pd.DataFrame | pd.Series):
         check_order("y", y, table.index)
     elif isinstance(y, pd.Series):

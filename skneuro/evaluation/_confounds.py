@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .._base.cells import as_list
 from .._base.limits import check_limit
 from .._base.messages import quote, shortlist
 from .._base.scaling import apply_scaling, fit_scaling
@@ -35,7 +36,7 @@ def find_confounds(confounds: Any, table: pd.DataFrame, cohort: Cohort) -> pd.Da
         if cohort.sites is not None:
             found = found.assign(site=cohort.sites)[["site", *found.columns]]
     else:
-        names = [confounds] if isinstance(confounds, str) else list(confounds)
+        names = as_list(confounds)
         if unknown := [name for name in names if name not in table.columns]:
             raise ValueError(
                 f"X lacks the confounds {shortlist(map(quote, unknown))}. Name its columns, or "

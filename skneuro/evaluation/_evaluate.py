@@ -12,6 +12,7 @@ from sklearn.base import clone
 from sklearn.utils import check_scalar
 
 from .._base.cache import cache_folder
+from .._base.cells import as_list
 from .._base.messages import quote, shortlist
 from .._base.splits import own_random_state
 from ..inspection._steps import chain, is_estimator
@@ -204,7 +205,7 @@ def _classifier_name(model: Any) -> str:
 
 
 def _known_checks(names: Collection[str]) -> set[str]:
-    names = {names} if isinstance(names, str) else set(names)
+    names = set(as_list(names))
     if unknown := sorted(names - set(CHECKS)):
         raise ValueError(
             f"There is no check {shortlist(map(quote, unknown))}. "

@@ -19,9 +19,11 @@ from sklearn.utils.parallel import Parallel, delayed
 from tqdm import tqdm
 
 from .._base.cache import cached
+from .._base.cells import as_table
 from .._base.fingerprint import fingerprint
 from .._base.messages import quote, shortlist
 from .._base.splits import Split
+from ..datasets._sidecars import files_beside
 from ..inspection._choices import chosen_parameters
 from ..inspection._steps import is_estimator, nested
 from ._cohort import Cohort
@@ -68,7 +70,7 @@ class Runner:
     ) -> None:
         self.models, self.X, self.folder = models, X, folder
         self.n_jobs, self.verbose = n_jobs, verbose
-        data_key = fingerprint(X) if folder else ""
+        data_key = fingerprint([X, files_beside(_text_and_images(X))]) if folder else ""
         self.keys = {name: data_key and data_key + fingerprint(models[name]) for name in models}
 
     def run(
@@ -110,6 +112,14 @@ def lacks_splitter(step: Any) -> bool:
     """Tell whether a scikit-learn step has a bare number of folds, which ``groups`` can refine."""
     known = is_search(step) or type(step).__name__ in _GROUP_BLIND_BY_DEFAULT
     return known and isinstance(step.cv, Integral | None)
+
+
+def _text_and_images(X: Any) -> Any:
+    if isinstance(X, pd.DataFrame | pd.Series):
+        return pd.DataFrame(X).select_dtypes(exclude="number").to_numpy(object).flat
+    if isinstance(X, np.ndarray):
+        return X.flat if X.dtype.kind in "OU" else []
+    return as_table(X).to_numpy().flat if isinstance(X, list | tuple) else []
 
 
 def _run_fold(

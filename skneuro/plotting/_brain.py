@@ -12,7 +12,7 @@ from matplotlib.colors import CenteredNorm, Normalize
 from matplotlib.lines import Line2D
 
 from .._base.cells import is_image, is_path
-from .._base.images import load_image
+from .._base.images import load_image, read_voxels
 from .._base.messages import quote, shortlist
 from ..inspection import connection_matrix, hubs
 from ._display import Display, colours, literal
@@ -246,7 +246,7 @@ def region_centres(coords: Any) -> np.ndarray:
 
 
 def _read_labels(atlas: Any) -> np.ndarray:
-    return np.nan_to_num(np.asarray(atlas.dataobj)).round().astype(np.int32)
+    return np.nan_to_num(read_voxels(atlas)).round().astype(np.int32)
 
 
 def _square(matrix: Any) -> pd.DataFrame:

@@ -4,7 +4,6 @@ import contextlib
 import os
 import re
 from numbers import Real
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,7 +15,7 @@ from skneuro._base.extractor import Extractor, validate_table
 from skneuro._base.messages import about, quote
 from skneuro._base.sklearn_private import Interval, StrOptions
 from skneuro._base.subject_map import blame, find_present
-from skneuro.datasets._sidecars import Sidecars
+from skneuro.datasets._sidecars import Sidecars, fmriprep_mask
 
 from ._confounds import STRATEGIES
 from ._repetition_time import LONGEST, SHORTEST, repetition_time
@@ -91,7 +90,7 @@ class BoldExtractor(Extractor):
                 t_r = repetition_time(given, bold, image, sidecars) if needs_t_r else None
             mask = cells.get("mask")
             if mask is None and self.mask_ is None:
-                mask = _fmriprep_mask(bold)
+                mask = fmriprep_mask(cell_path(bold))
             inputs[row] = object_column([bold, t_r, mask, confounds])
         return pd.DataFrame(inputs, index=table.index, dtype=object)
 
@@ -113,12 +112,3 @@ def _number(cell: Any) -> Any:
     with contextlib.suppress(ValueError):
         return float(cell) if isinstance(cell, str) else cell
     return cell
-
-
-def _fmriprep_mask(bold: Any) -> Path | None:
-    """Return the brain mask that fMRIPrep wrote beside a run, if there is one."""
-    path = cell_path(bold)
-    if path is None or "_desc-preproc_bold." not in path.name:
-        return None
-    mask = path.with_name(path.name.replace("_desc-preproc_bold.", "_desc-brain_mask."))
-    return mask if mask.is_file() else None

@@ -14,6 +14,7 @@ from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 from skneuro import MultiKernelSVM, evaluate
 from skneuro.datasets import make_cohort
+from skneuro.evaluation._fitting import Runner
 from tests.evaluation.cohorts import connectome_model, numbers
 
 
@@ -146,3 +147,20 @@ def test_threads_give_the_serial_result(on_disk):
     serial = evaluate(*arguments).predictions
     with joblib.parallel_config("threading"):
         pd.testing.assert_frame_equal(evaluate(*arguments, n_jobs=2).predictions, serial)
+
+
+def test_the_cache_follows_the_files_beside_a_run(tmp_path):
+    func = tmp_path / "sub-01" / "func"
+    func.mkdir(parents=True)
+    (tmp_path / "dataset_description.json").write_text("{}")
+    X = pd.DataFrame({"bold": [func / "sub-01_task-rest_desc-preproc_bold.nii.gz"], "age": [20]})
+    keys = set()
+    for file, content in [
+        (X["bold"][0], "voxels"),
+        (tmp_path / "task-rest_bold.json", '{"RepetitionTime": 2}'),
+        (tmp_path / "task-rest_bold.json", '{"RepetitionTime": 3}'),
+        (func / "sub-01_task-rest_desc-brain_mask.nii.gz", "mask"),
+    ]:
+        file.write_text(content)
+        keys.add(Runner({"model": Spy()}, X, tmp_path, None, 0).keys["model"])
+    assert len(keys) == 4
