@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any, Self
 
 import numpy as np
@@ -25,7 +25,7 @@ from skneuro._base.views import split_views
 from skneuro.graph import NeighborsGraph
 from skneuro.graph._affinities import check_cohort_size, check_edge_count
 
-from ._classifier import CLASSIFIER_CONSTRAINTS, COUNT, RATE, NetworkClassifierMixin
+from ._classifier import CLASSIFIER_CONSTRAINTS, RATE, NetworkClassifierMixin
 from ._graph_networks import GraphNetwork
 from ._graph_training import FrozenPopulation, NodeTask, adam_objective, log_prior, sgd_objective
 from ._span import Span
@@ -33,6 +33,8 @@ from ._state import export_weights, resolve_device, seeded
 from ._training import History, Validation, train
 
 MAX_VALUES = 2**31  # subjects x features
+MAX_UNITS = 1024
+MAX_DEPTH = 32  # layers, or Chebyshev terms
 
 Block = pd.DataFrame | np.ndarray
 
@@ -68,7 +70,7 @@ class GraphClassifier(NetworkClassifierMixin, Estimator, ABC):
         "views": [None, Mapping],
         "scaling": [StrOptions(SCALINGS)],
         "transductive": ["boolean"],
-        "n_networks": [COUNT],
+        "n_networks": [Interval(Integral, 1, 100, closed="both")],
         "node_dropout": [RATE],
         "neighbor_pace": [Interval(Real, 0, None, closed="neither")],
         "optimizer": [StrOptions({"adam", "sgd"})],

@@ -9,7 +9,7 @@ from sklearn.utils.metaestimators import available_if
 from skneuro._base.limits import check_limit
 
 from ._classifier import COUNT, RATE, positive_integers
-from ._graph_classifier import GraphClassifier
+from ._graph_classifier import MAX_DEPTH, MAX_UNITS, GraphClassifier
 from ._graph_networks import MultiBranchNetwork
 
 MAX_ATTENTION_WEIGHTS = 125_000_000
@@ -193,6 +193,8 @@ class MultiBranchGCNClassifier(GraphClassifier):
         terms = positive_integers(self.chebyshev_terms, "chebyshev_terms")
         if len(terms) != 2:
             raise ValueError(f"chebyshev_terms={terms} is not a pair. A branch has two layers.")
+        check_limit(self.hidden_units, MAX_UNITS, "units in a layer", "Lower hidden_units.")
+        check_limit(max(terms), MAX_DEPTH, "terms", "Lower chebyshev_terms.")
         return MultiBranchNetwork(
             self.n_networks,
             widths,

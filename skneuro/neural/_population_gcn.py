@@ -5,8 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from skneuro._base.limits import check_limit
+
 from ._classifier import COUNT, RATE, positive_integers
-from ._graph_classifier import GraphClassifier
+from ._graph_classifier import MAX_DEPTH, MAX_UNITS, GraphClassifier
 from ._graph_networks import KipfNetwork
 
 
@@ -29,7 +31,7 @@ class PopulationGCNClassifier(GraphClassifier):
     views : dict, optional
         ``{name: columns}``. By default, views come from the ``view__`` prefixes.
     hidden_units : int or tuple of int, default=(16, 16)
-        The width of each graph layer, for any number of layers.
+        The width of each graph layer, for up to 32 layers.
     dropout : float or tuple of float, optional
         For all layers, or for each. The default is 0.4 after the last layer and
         0.005 after the others.
@@ -163,6 +165,8 @@ class PopulationGCNClassifier(GraphClassifier):
 
     def _build(self, widths: Sequence[int]) -> KipfNetwork:
         units = positive_integers(self.hidden_units, "hidden_units")
+        check_limit(max(units), MAX_UNITS, "units in a layer", "Lower hidden_units.")
+        check_limit(len(units), MAX_DEPTH, "layers", "Shorten hidden_units.")
         if self.dropout is None:
             rates = [0.005] * (len(units) - 1) + [0.4]
         elif isinstance(self.dropout, Sequence):

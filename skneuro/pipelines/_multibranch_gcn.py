@@ -5,7 +5,7 @@ from typing import Any
 
 from sklearn.compose import ColumnTransformer, make_column_selector
 from sklearn.pipeline import Pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.preprocessing import StandardScaler
 
 from skneuro import neural
 from skneuro._base.cells import as_list
@@ -13,6 +13,8 @@ from skneuro._base.views import make_views
 from skneuro.connectome import Connectome
 from skneuro.features import FisherSelector
 from skneuro.graph import PhenotypeGraph
+
+from ._phenotypes import one_hot
 
 _PAPER_TRAINING: dict[str, Any] = {
     "scaling": "standard",
@@ -33,6 +35,8 @@ def make_multibranch_gcn(
     site: str = "site",
     *,
     paper: bool = False,
+    class_weight: Any = None,
+    on_missing: str = "raise",
     memory: Any = None,
     n_jobs: int | None = None,
     random_state: Any = 0,
@@ -57,7 +61,8 @@ def make_multibranch_gcn(
     paper : bool, default=False
         Take the paper's inputs and training: 4,000 Pearson edges and 1,200 measures
         (chosen here by Fisher score), and one network trained by SGD for 200 epochs.
-    memory, n_jobs
+    class_weight : dict or "balanced", optional
+    on_missing, memory, n_jobs
         As for :class:`~skneuro.Connectome`.
     random_state : int or RandomState, default=0
 
@@ -79,7 +84,8 @@ def make_multibranch_gcn(
     views: dict[str, tuple[Any, Any]] = {}
     columns = as_list(series)
     for column in columns:
-        edges = Connectome("pearson" if paper else "tangent", memory=memory, n_jobs=n_jobs)
+        kind = "pearson" if paper else "tangent"
+        edges = Connectome(kind, on_missing=on_missing, memory=memory, n_jobs=n_jobs)
         if paper:
             edges = Pipeline([("edges", edges), ("select", FisherSelector(k=4000))])
         views["connectome" if len(columns) == 1 else f"connectome_{column}"] = edges, column
@@ -87,16 +93,16 @@ def make_multibranch_gcn(
         views["morphometry"] = FisherSelector(k=1200) if paper else "passthrough", morphometry
     if phenotypes := as_list(phenotypes):
         views["phenotypes"] = _encode_phenotypes(), phenotypes
+    training = _PAPER_TRAINING if paper else {}
     gcn = neural.MultiBranchGCNClassifier(
-        PhenotypeGraph(), "site", random_state=random_state, **(_PAPER_TRAINING if paper else {})
+        PhenotypeGraph(), "site", class_weight=class_weight, random_state=random_state, **training
     )
     return Pipeline([("views", make_views(**views, site=("passthrough", site))), ("gcn", gcn)])
 
 
 def _encode_phenotypes() -> ColumnTransformer:
-    text = OneHotEncoder(drop="if_binary", handle_unknown="ignore", sparse_output=False)
     return ColumnTransformer(
         [("numbers", StandardScaler(), make_column_selector(dtype_include="number"))],
-        remainder=text,
+        remainder=one_hot(drop="if_binary"),
         verbose_feature_names_out=False,
     )

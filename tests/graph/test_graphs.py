@@ -153,6 +153,17 @@ def test_the_site_graph_has_the_papers_edges(abide_dir):
 GRAPHS = [NeighborsGraph(), SqrtCosineGraph(n_neighbors=10), PhenotypeGraph()]
 
 
+@pytest.mark.parametrize("graph", [*GRAPHS[:2], SqrtCosineGraph(), PhenotypeGraph(100)])
+@pytest.mark.parametrize("seed", range(3))
+def test_row_order_column_order_and_dtype_change_nothing(graph, seed):
+    rng = np.random.default_rng(seed)
+    X, rows, columns = rng.integers(1000, size=(30, 6)), rng.permutation(30), rng.permutation(6)
+    expected = graph.fit_transform(X).toarray()[rows][:, rows]
+    for dtype in np.int16, np.float32, np.float64:
+        shuffled = X[rows][:, columns].astype(dtype)
+        assert_allclose(graph.fit_transform(shuffled).toarray(), expected, rtol=1e-6)
+
+
 @pytest.mark.parametrize("graph", GRAPHS)
 def test_output_stays_sparse_when_tables_are_configured(graph):
     with config_context(transform_output="pandas"):

@@ -79,6 +79,13 @@ def test_the_classifiers_code_also_restores_the_input():
     assert restored[1] < restored[0] / 2
 
 
+@pytest.mark.parametrize("names", [["cn", "ad", "mci"], [False, True], [1, 2], [-1, 1]])
+def test_any_labels(names):
+    codes = np.arange(60) % len(names)
+    X, y = np.eye(3)[codes] + factors(60, 3)[0] / 50, np.array(names)[codes]
+    assert AutoencoderClassifier(max_epochs=20, random_state=0).fit(X, y).score(X, y) == 1
+
+
 def test_class_weight_recovers_a_rare_class():
     X, hidden = factors(800, 10, noise=4)
     y = hidden[:, 0] > 1.2

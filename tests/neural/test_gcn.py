@@ -262,6 +262,12 @@ def test_any_depth():
         model.set_params(dropout=(0.1, 0.2)).fit(X, y)
 
 
+@pytest.mark.parametrize("parameter", ["hidden_units", "n_networks"])
+def test_an_enormous_network_is_refused(model, parameter):
+    with pytest.raises(ValueError, match=parameter):
+        model.set_params(**{parameter: 10**9}).fit(*cohort())
+
+
 def test_too_much_attention_is_refused(monkeypatch):
     monkeypatch.setattr(_multibranch_gcn, "MAX_ATTENTION_WEIGHTS", 100)
     with pytest.raises(ValueError, match="attention=False"):

@@ -37,6 +37,15 @@ def test_the_papers_settings_train_for_200_epochs(cohort):
     assert losses[-1] < 0.8 * losses[0]
 
 
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("dtype", [object, "string"])
+def test_a_new_subject_may_lack_a_scan_and_a_text_phenotype(cohort, dtype):
+    X, y = cohort
+    model = make_multibranch_gcn(*COLUMNS, on_missing="nan").set_params(gcn__max_epochs=2)
+    model.fit(X.astype({"rating": dtype}), y)
+    assert np.isfinite(model.predict_proba(X[:1].assign(rating=np.nan, series=None))).all()
+
+
 def test_a_search_reaches_every_stage(cohort):
     X, y = cohort
     grid = {
