@@ -157,7 +157,6 @@ class CrossModalGNNClassifier(NetworkClassifierMixin, Estimator):
     @fit_context(prefer_skip_nested_validation=True)
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """Train. Early stopping holds out whole ``groups``."""
-        vars(self).pop("weights_", None)  # a fit that fails must not leave a mix of two models
         device = resolve_device(self.device)
         pair = self._pair(X, reset=True)
         codes, class_weights = self._encode_target(y, pair[0])

@@ -62,14 +62,14 @@ class CrossModalSRGAN(Extractor):
         The weight of the distance between the discriminator's features.
     adversarial_weight : float, default=0.002
         The weight of fooling the discriminator. With both weights at 0 there is none.
-    leak_weight : float, default=12.0
+    leak_weight : float, default=0.3
         The penalty for copying a lesion that only a guide shows. Lower values
         trust the guides more.
     learning_rate : float, default=0.004
         Adam's greatest step size. It rises for 5 % of the steps and then falls to 0.
     batch_size : int, default=16
         Patches of 8 x 8 input voxels, 1,024 at most.
-    max_epochs : int, default=120
+    max_epochs : int, default=100
         An epoch draws enough patches to cover the tissue, and 1,024 at most.
         The discriminator joins halfway.
     early_stopping : bool, default=False
@@ -139,10 +139,10 @@ class CrossModalSRGAN(Extractor):
         n_blocks: int = 4,
         perceptual_weight: float = 0.02,
         adversarial_weight: float = 0.002,
-        leak_weight: float = 12.0,
+        leak_weight: float = 0.3,
         learning_rate: float = 0.004,
         batch_size: int = 16,
-        max_epochs: int = 120,
+        max_epochs: int = 100,
         early_stopping: bool = False,
         validation_fraction: float = 0.1,
         patience: int = 30,
@@ -192,7 +192,6 @@ class CrossModalSRGAN(Extractor):
         -------
         self
         """
-        vars(self).pop("weights_", None)  # a fit that fails must not leave a mix of two models
         table = self._scans(X, reset=True, with_target=True)
         if self.target is not None and table.shape[1] == self.n_features_in_:
             raise ValueError(
@@ -320,25 +319,27 @@ class CrossModalSRGAN(Extractor):
             "scale": self.scale_,
             "paired": self.target is not None,
             "max_patches": max(1, MAX_PATCHES // len(table)),
-            "seed": random_state.randint(2**31 - 1),
         }
-        patches = list(self._map(cut_patches, table, cutting, memory=None))
+        seeds = random_state.randint(2**31 - 1) + np.arange(len(table))
+        seeded_table = pd.DataFrame(np.column_stack([seeds, table.to_numpy(object)]), table.index)
+        patches = list(self._map(cut_patches, seeded_table, cutting, memory=None))
+        kept = np.flatnonzero([subject is not None for subject in patches])
+        if not len(kept):
+            raise ValueError("Every image is blank, so there is nothing to learn. Check X.")
         split = None
         if self.early_stopping:
-            one_class = np.zeros(len(table), int)
-            split = holdout_split(one_class, self.validation_fraction, groups, random_state)
-        training, held_out = split or (range(len(table)), [])
+            people = None if groups is None else groups[kept]
+            split = holdout_split(
+                np.zeros_like(kept), self.validation_fraction, people, random_state
+            )
+        sides = [kept[side] for side in split] if split else [kept]
+        pools = [Patches.pooled([patches[row] for row in side]) for side in sides]
+        del patches  # the pools are copies
         with seeded(random_state, device):
             generator = Generator(
                 self.scale_, self.n_features_in_ - 1, self.n_filters, self.n_blocks
             )
-            history = train_generator(
-                generator,
-                Patches.pooled([patches[row] for row in training]),
-                Patches.pooled([patches[row] for row in held_out]) if split else None,
-                self,
-                device,
-            )
+            history = train_generator(generator, *pools, settings=self, device=device)
         return history, export_weights(generator)
 
     def _generator(self) -> Generator:

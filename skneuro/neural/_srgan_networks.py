@@ -35,12 +35,12 @@ class Generator(nn.Module):
         # The reach in input voxels: a window, the blocks, and the layers around them.
         self.halo = WINDOW + n_blocks + 4
         self.encoder = _conv(1, n_filters)
-        self.guidance = _Guidance(scale, n_guides, n_filters) if n_guides else None
+        self.guidance = _Guidance(scale, 2 * n_guides, n_filters) if n_guides else None
         self.blocks = nn.Sequential(*(_GatedBlock(n_filters) for _ in range(n_blocks)))
         self.detail = _conv(n_filters, scale**2)
         self.hints = _conv(n_filters, _FINE_HINTS * scale**2, size=1)
         self.refiner = nn.Sequential(
-            _conv(1 + _FINE_HINTS + n_guides, _FINE_WIDTH),
+            _conv(1 + _FINE_HINTS + 2 * n_guides, _FINE_WIDTH),
             nn.ReLU(inplace=True),
             _conv(_FINE_WIDTH, _FINE_WIDTH),
             nn.ReLU(inplace=True),
@@ -53,6 +53,8 @@ class Generator(nn.Module):
         """Sharpen ``low``, whose sides are multiples of ``WINDOW``."""
         features = F.relu(_channels_last(self.encoder(low)))
         if self.guidance is not None:
+            # Masked-out voxels get a channel, since they look like dark fluid.
+            guides = torch.cat([guides, (guides == 0).to(guides.dtype)], 1)
             features = self.guidance(features, guides)
         features = self.blocks(features)
         draft = bicubic(low, self.scale) + F.pixel_shuffle(self.detail(features), self.scale)
@@ -62,11 +64,10 @@ class Generator(nn.Module):
 
 
 class Discriminator(nn.Module):
-    """Score each patch of an image as real or generated, given the blurred image."""
+    """Score each patch of an image as real or generated, given the interpolated input."""
 
-    def __init__(self, scale: int, width: int = 16) -> None:
+    def __init__(self, width: int = 16) -> None:
         super().__init__()
-        self.scale = scale
         self.layers = nn.ModuleList(
             [
                 nn.Conv2d(2, width, 4, stride=2, padding=1),
@@ -76,9 +77,8 @@ class Discriminator(nn.Module):
         )
         self.verdict = _conv(2 * width, 1, size=1)
 
-    def forward(self, image: Tensor, low: Tensor) -> tuple[Tensor, list[Tensor]]:
+    def forward(self, image: Tensor, smooth: Tensor) -> tuple[Tensor, list[Tensor]]:
         """Return the logits, and each layer's features for the perceptual loss."""
-        smooth = bicubic(low, self.scale)
         hidden = _side_by_side(_DETAIL_GAIN * (image - smooth), smooth)
         features = []
         for layer in self.layers:
@@ -90,10 +90,10 @@ class Discriminator(nn.Module):
 class _Guidance(nn.Module):
     """Encode the guides, and mix them in through one cross-modal graph for each window."""
 
-    def __init__(self, scale: int, n_guides: int, width: int) -> None:
+    def __init__(self, scale: int, n_channels: int, width: int) -> None:
         super().__init__()
         self.scale = scale
-        self.encoder = _conv(n_guides * (1 + scale**2), width)
+        self.encoder = _conv(n_channels * (1 + scale**2), width)
         self.block = CrossModalBlock(width, n_layers=1, sinkhorn_iter=3)
         self.merge = nn.Linear(4 * width, width)
 

@@ -9,6 +9,7 @@ from scipy import ndimage
 from torch import Tensor
 from torch.nn import functional as F
 
+from .._base.subject_map import warn_subject
 from ._slice_stacks import (
     TISSUE_LEVEL,
     Stack,
@@ -27,8 +28,8 @@ _LESIONS_PER_PATCH = 4
 
 
 def cut_patches(
-    *cells: Any, scale: int, paired: bool, max_patches: int, seed: int
-) -> tuple[np.ndarray, np.ndarray]:
+    seed: int, *cells: Any, scale: int, paired: bool, max_patches: int
+) -> tuple[np.ndarray, np.ndarray] | None:
     """Return one subject's standardised patches: the inputs, and the truths with their guides.
 
     With ``paired``, the last cell is the truth. Otherwise the first is,
@@ -39,7 +40,8 @@ def cut_patches(
     low = source if paired else source.degraded(scale)
     floor, span = intensity_range(low.slices)
     if not span:
-        raise ValueError("the image is constant, so it has nothing to teach. Drop this subject.")
+        warn_subject("the image is blank, so it is left out of training.")
+        return None
     low_slices = standardised(low.slices, floor, span)
     tissue = low_slices > TISSUE_LEVEL
     grid = low.grid.finer(scale)
@@ -80,12 +82,12 @@ def varied(low: Tensor, fine: Tensor) -> tuple[Tensor, Tensor]:
 def with_false_lesions(guides: Tensor, scale: int) -> tuple[Tensor, Tensor]:
     """Draw ellipses of any size, sharpness and contrast into the guides.
 
-    Also return each voxel's weight, which is greatest in the small lesions that
-    the coarse image is least able to refute.
+    Also return their masks, of shape (patches, lesions, rows, columns). Most are
+    small, since those are the ones that the coarse image is least able to refute.
     """
     n_patches, n_guides, side, _ = guides.shape
     shape = (n_patches, _LESIONS_PER_PATCH, 1, 1)
-    radius = 0.4 * scale * 6 ** torch.rand(shape) ** 2
+    radius = 0.3 * scale * 8 ** torch.rand(shape) ** 2
     half_height, half_width = radius * torch.exp(0.2 * torch.randn(2, *shape))
     rows, columns = torch.arange(side) - side * torch.rand(2, *shape)
     distance = torch.hypot(rows.mT / half_height, columns / half_width)
@@ -93,9 +95,9 @@ def with_false_lesions(guides: Tensor, scale: int) -> tuple[Tensor, Tensor]:
     lesions = ((1 - distance) * radius / blur + 0.5).clamp(0, 1).to(guides.device)
     contrast = 0.6 * torch.randn(n_patches, n_guides, _LESIONS_PER_PATCH).to(guides.device)
     in_tissue = guides > TISSUE_LEVEL
-    drawn = guides + in_tissue * torch.einsum("ngl,nlij->ngij", contrast, lesions)
-    weights = (lesions * (scale / 2 / radius).to(guides.device)).amax(1, keepdim=True)
-    return drawn, weights
+    drawn = guides + torch.einsum("ngl,nlij->ngij", contrast, lesions)
+    # The darkest lesions become holes in the mask, which must not be trusted either.
+    return torch.where(in_tissue, drawn.clamp(min=0), guides), lesions
 
 
 def _windows(images: np.ndarray, slices: np.ndarray, corners: np.ndarray, side: int) -> np.ndarray:

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ._srgan_networks import Discriminator, Generator
+from ._srgan_networks import Discriminator, Generator, bicubic
 from ._srgan_patches import COVERS, varied, with_false_lesions
 from ._training import Batch, History, Objective, Validation, train
 
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 _PIXEL_KNEE = 0.1  # errors past a tenth of the tissue's level count linearly
 _LEAK_KNEE = 0.3
+_STRIDE = 4  # the discriminator's, over all its layers
 _MIN_BATCHES = 4
 _DISCRIMINATOR_PACE = 0.25
 
@@ -53,12 +54,13 @@ class _Epoch:
 def train_generator(
     generator: Generator,
     training: Patches,
-    held_out: Patches | None,
+    held_out: Patches | None = None,
+    *,
     settings: "CrossModalSRGAN",
     device: torch.device,
 ) -> History:
     """Train ``generator`` in place."""
-    discriminator = Discriminator(generator.scale)
+    discriminator = Discriminator()
     players = nn.ModuleList([generator, discriminator]).to(device)
     losses = _Losses(generator, discriminator, settings)
     epoch = _Epoch(training, settings.batch_size)
@@ -115,9 +117,11 @@ class _Losses:
             return loss
 
         # One pass over the truth serves the perceptual loss, and then the discriminator's.
-        self._real_logits, real_features = self.discriminator(truth, low)
-        self._forgery = sharp.detach(), low
-        logits, features = self.discriminator(sharp, low)
+        smooth = bicubic(low, self.generator.scale)
+        truth, sharp, smooth = _jittered(truth, sharp, smooth)
+        self._real_logits, real_features = self.discriminator(truth, smooth)
+        self._forgery = sharp.detach(), smooth
+        logits, features = self.discriminator(sharp, smooth)
         perceptual = sum(
             F.l1_loss(fake, real.detach()) / real.detach().abs().mean().clamp(min=1e-6)
             for fake, real in zip(features, real_features, strict=True)
@@ -145,11 +149,25 @@ class _Losses:
     def _sharpen_and_probe(self, low: Tensor, guides: Tensor) -> tuple[Tensor, Tensor]:
         """Also sharpen half of the batch with false lesions in its guides; measure the change."""
         half = -(-len(low) // 2)
-        false_guides, weights = with_false_lesions(guides[:half], self.generator.scale)
+        false_guides, lesions = with_false_lesions(guides[:half], self.generator.scale)
         both = self.generator(torch.cat([low, low[:half]]), torch.cat([guides, false_guides]))
         sharp, misled = both.split([len(low), half])
-        change = F.smooth_l1_loss(misled, sharp[:half], beta=_LEAK_KNEE, reduction="none")
-        return sharp, (weights * change).mean()
+        return sharp, _leak_loss(misled - sharp[:half], lesions)
+
+
+def _leak_loss(change: Tensor, lesions: Tensor) -> Tensor:
+    """Measure what false lesions did to the output: their net contrast, and each voxel's."""
+    shares = lesions / lesions.sum((2, 3), keepdim=True).clamp(min=1)
+    net = (shares * change).sum((2, 3)).abs()
+    by_voxel = F.smooth_l1_loss(change, torch.zeros_like(change), reduction="none", beta=_LEAK_KNEE)
+    return (net + 3 * (shares * by_voxel).sum((2, 3))).mean()
+
+
+def _jittered(*images: Tensor) -> list[Tensor]:
+    """Crop at a random offset, so that the discriminator's strides favour no place in a block."""
+    side = images[0].shape[-1] - _STRIDE
+    top, left = torch.randint(_STRIDE + 1, (2,)).tolist()
+    return [image[..., top : top + side, left : left + side] for image in images]
 
 
 def _pixel_loss(sharp: Tensor, truth: Tensor) -> Tensor:

@@ -136,3 +136,31 @@ def test_views_that_are_not_two_connectomes_are_named():
     model.set_params(views={"a": slice(None), "b": slice(None)})
     with pytest.raises(ValueError, match="1,101 regions are past the limit"):
         model.fit(np.zeros((2, n_edges), np.float32), [0, 1])
+
+
+@pytest.mark.parametrize("y", [list("abcabc"), [True, False] * 3, [-1, 1, 1, 1, 1, 1]])
+def test_any_labels_and_a_class_of_one(y):
+    X = table(6, 6)
+    model = CrossModalGNNClassifier(early_stopping=True, learning_rate=0.02, random_state=0).fit(
+        X, y
+    )
+    assert model.classes_.tolist() == sorted(set(y))
+    assert model.predict(X).dtype == np.asarray(y).dtype
+    assert ("valid_loss" in model.history_) == (-1 not in y)
+
+
+def test_class_weight_moves_the_probabilities():
+    model = CrossModalGNNClassifier(class_weight={0: 1, 1: 20}, learning_rate=0.02, random_state=0)
+    X = 0 * table(6, 6)
+    assert model.fit(X, [0, 1] * 3).predict_proba(X)[:, 1].min() > 0.8
+
+
+def test_a_person_stays_on_one_side_of_early_stopping():
+    model, y = CrossModalGNNClassifier(max_epochs=1), [0, 1] * 3
+    assert "valid_loss" in model.fit(table(6, 6), y).history_
+    assert "valid_loss" not in model.fit(table(6, 6), y, groups=y).history_
+
+
+def test_divergence_is_an_error():
+    with pytest.raises(ValueError, match="diverged"):
+        CrossModalGNNClassifier(learning_rate=1e20).fit(table(6, 6), [0, 1] * 3)

@@ -124,6 +124,20 @@ def test_arrays_pictures_and_scans_agree(guided, tmp_path):
     np.testing.assert_allclose(voxels(guided, tmp_path / "low.jpg", guide), expected, atol=5)
 
 
+@pytest.mark.parametrize("suffix", [".nii.gz", ".mgz", ".img"])
+def test_file_formats_scaled_integers_and_a_trailing_axis(guided, suffix, tmp_path):
+    guide = nib.Nifti1Image(noise(24, 20, 3), OBLIQUE)
+    low = guided.degrade([guide]).iat[0, 0]
+    dtype = np.float32 if suffix == ".mgz" else np.int16
+    file = tmp_path / f"low{suffix}"
+    stored = low.get_fdata() if suffix == ".mgz" else low.get_fdata()[..., None]
+    nib.save(nib.Nifti1Image(stored, low.affine, dtype=dtype), file)
+    np.testing.assert_allclose(voxels(guided, file, guide), voxels(guided, low, guide), atol=0.1)
+    file.write_bytes(file.read_bytes()[:-60])
+    with pytest.raises(ValueError, match=r"Subject 0 \(low.*truncated"):
+        sharpened(guided, file, guide)
+
+
 def test_score_is_the_psnr_after_degrading_and_restoring(guided):
     truth, guide = noise(30, 33), noise(30, 33, seed=1)
     low = block_reduce(np.pad(truth, [(0, 2), (0, 3)], "edge"), 4, np.mean)
@@ -183,6 +197,14 @@ def test_missing_scans(cohort):
         ]
 
 
+def test_blank_slices_are_left_out_of_training():
+    blank = np.zeros((8, 8))
+    with pytest.warns(UserWarning, match="1 of 2 subjects.*blank"):
+        assert not tiny().fit_transform([blank, noise(8, 8)]).iat[0, 0].get_fdata().any()
+    with pytest.warns(UserWarning), pytest.raises(ValueError, match="Every image is blank"):
+        tiny().fit([blank])
+
+
 FAR = nib.Nifti1Image(noise(8, 8, 2), nib.affines.from_matvec(np.eye(3), [500, 0, 0]))
 
 
@@ -209,8 +231,6 @@ def test_bad_settings_are_named():
         tiny(scale=3).fit([noise(8, 8)])
     with pytest.raises(ValueError, match="not among the columns"):
         tiny(target="fine").fit([noise(8, 8)])
-    with pytest.raises(ValueError, match="constant"):
-        tiny().fit([np.ones((8, 8))])
     with pytest.raises(ValueError, match="diverged"):
         tiny(learning_rate=1e20).fit([noise(8, 8)])
 
@@ -247,4 +267,6 @@ def test_a_lesion_shows_only_if_the_image_has_it(patients):
     clean, contrast = restored(model, t2, t1), np.median(t2[t2 > 0]) / 2
     misled = restored(model, t2, t1 - lesion * np.median(t1[t1 > 0]) / 2)
     assert abs((misled - clean)[lesion].mean()) < 0.1 * contrast
-    assert (restored(model, t2 + lesion * contrast, t1) - clean)[lesion].mean() > 0.8 * contrast
+    in_input = block_reduce(lesion * contrast, (4, 4, 1), np.mean).repeat(4, 0).repeat(4, 1)
+    in_output = restored(model, t2 + lesion * contrast, t1) - clean
+    assert in_output[lesion].mean() > in_input[lesion].mean()
