@@ -1,6 +1,7 @@
 """Scans as stacks of slices, and the grids that super-resolution moves them between."""
 
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any, Self
 
 import numpy as np
@@ -98,8 +99,9 @@ def block_means(slices: np.ndarray, scale: int) -> np.ndarray:
     """Average blocks of the last two axes, repeating the edge to fill the last blocks."""
     gaps = [(0, 0)] * (slices.ndim - 2) + [(0, -size % scale) for size in slices.shape[-2:]]
     slices = np.pad(slices, gaps, mode="edge")
-    rows = sum(slices[..., start::scale, :] for start in range(scale))
-    return sum(rows[..., start::scale] for start in range(scale)) / np.float32(scale**2)
+    # Adding strided views is several times faster than a mean over short axes.
+    rows = reduce(np.add, (slices[..., start::scale, :] for start in range(scale)))
+    return reduce(np.add, (rows[..., start::scale] for start in range(scale))) / scale**2
 
 
 def intensity_range(slices: np.ndarray) -> tuple[float, float]:

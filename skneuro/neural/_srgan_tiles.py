@@ -73,5 +73,6 @@ def _whole_windows(size: int) -> int:
     return size + -size % WINDOW
 
 
-def _box(start: np.ndarray, stop: np.ndarray, zoom: int = 1) -> tuple[slice, ...]:
-    return tuple(map(slice, start * zoom, stop * zoom))
+def _box(start: np.ndarray, stop: np.ndarray, zoom: int = 1) -> tuple[slice, slice]:
+    rows, columns = map(slice, start * zoom, stop * zoom)
+    return rows, columns
