@@ -1,6 +1,6 @@
 """Tune and score the radiomics GCN on ABIDE I, from its published maps and FreeSurfer output.
 
-The maps of all 871 subjects are a download of 23 GB, and the CNN is trained 41 times, which
+The maps of all 871 subjects are a download of 23 GB, and the CNN is trained 44 times, which
 wants a GPU. To try it on a CPU, pass --sites NYU --voxel-size 6 --folds 3.
 """
 

@@ -295,7 +295,7 @@ class BrainSummaryCNN(ClassNamePrefixFeaturesOutMixin, NetworkClassifierMixin, E
 
     def _fit(self, X: Any, y: Any, groups: Any, *, embed: bool) -> Any:
         self._validate_params()
-        vars(self).pop("weights_", None)  # a fit that fails must not leave a mix of two models
+        self.__dict__.pop("weights_", None)  # a fit that fails must not leave a mix of two models
         device = resolve_device(self.device)
         table = validate_table(self, X, reset=True)
         classes, codes = encode_labels(y, table)
@@ -321,7 +321,7 @@ class BrainSummaryCNN(ClassNamePrefixFeaturesOutMixin, NetworkClassifierMixin, E
                 return {name: getattr(self, name) for name in _LEARNED}
 
             inputs = [settings, table.iloc[present].to_numpy(object), codes, groups, class_weight]
-            vars(self).update(self._cached("cnn_fit", inputs, learn))
+            self.__dict__.update(self._cached("cnn_fit", inputs, learn))
             if not embed:
                 return None
             stored = (
