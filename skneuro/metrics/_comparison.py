@@ -71,7 +71,7 @@ def delong_test(
         if n_people < 2:
             raise ValueError("DeLong's test needs at least two subjects in each class.")
         shares[side] = (gaps[side] - difference) / side.sum() * np.sqrt(n_people / (n_people - 1))
-    return two_sided(difference, np.sum(np.bincount(people, shares) ** 2), np.inf)
+    return two_sided(difference, float(np.sum(np.bincount(people, shares) ** 2)), np.inf)
 
 
 def corrected_ttest(scores_a: Any, scores_b: Any, n_train: float, n_test: float) -> Comparison:
