@@ -34,7 +34,7 @@ from ._classifier import CLASSIFIER_CONSTRAINTS, COUNT, RATE, NetworkClassifierM
 from ._cnn_maps import integrated_gradients, occlusion
 from ._cnn_network import VolumeNetwork
 from ._cnn_training import VolumeTask
-from ._state import export_weights, resolve_device, restore, seeded
+from ._state import device_at_hand, export_weights, resolve_device, restore, seeded
 from ._training import Validation, train
 from ._volume_store import Record, VolumeSource, VolumeStore
 from ._volumes import Grid, common_grid, read_volume, survey
@@ -410,10 +410,7 @@ class BrainSummaryCNN(ClassNamePrefixFeaturesOutMixin, NetworkClassifierMixin, E
         return self._each_volume(standardise, table, grid)
 
     def _network(self) -> tuple[VolumeNetwork, torch.device]:
-        try:
-            device = resolve_device(self.device)
-        except ValueError:  # fitted on a machine that had it
-            device = torch.device("cpu")
+        device = device_at_hand(self.device)
         network = restore(partial(VolumeNetwork.shaped_like, self.weights_), self.weights_)
         return network.to(device), device
 

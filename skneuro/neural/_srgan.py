@@ -7,7 +7,6 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-import torch
 from sklearn.utils import check_consistent_length
 from sklearn.utils.validation import check_is_fitted
 
@@ -27,7 +26,7 @@ from ._srgan_networks import Generator
 from ._srgan_patches import cut_patches
 from ._srgan_tiles import sharpen
 from ._srgan_training import Patches, train_generator
-from ._state import export_weights, resolve_device, restore, seeded
+from ._state import device_at_hand, export_weights, resolve_device, restore, seeded
 
 MAX_GUIDES = 8
 MAX_PATCHES = 2**14  # held in memory, whatever the cohort: 67 MB for each modality
@@ -346,10 +345,7 @@ class CrossModalSRGAN(Extractor):
         n_filters = len(self.weights_["encoder.bias"])
         n_blocks = sum(name.endswith(".gate.bias") for name in self.weights_)
         build = partial(Generator, self.scale_, self.n_features_in_ - 1, n_filters, n_blocks)
-        try:
-            device = resolve_device(self.device)
-        except ValueError:  # fitted on a machine that had it
-            device = torch.device("cpu")
+        device = device_at_hand(self.device)
         return restore(build, self.weights_).to(device)
 
 

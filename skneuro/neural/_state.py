@@ -30,6 +30,14 @@ def resolve_device(device: str) -> torch.device:
         ) from error
 
 
+def device_at_hand(device: str) -> torch.device:
+    """Return the device named, or the CPU for a model that has left the machine that had it."""
+    try:
+        return resolve_device(device)
+    except ValueError:
+        return torch.device("cpu")
+
+
 @contextmanager
 def seeded(
     random_state: int | np.random.RandomState | None, device: torch.device | None = None
