@@ -35,8 +35,13 @@ def inner_splits(
         n_folds = min(int(cv), *(len(np.unique(people[y == label])) for label in classes))
         if n_folds < 2:
             return []
-        kind = StratifiedKFold if groups is None else StratifiedGroupKFold
-        cv = kind(n_folds, shuffle=True, random_state=own_random_state(random_state))
+        random_state = own_random_state(random_state)
+        if groups is None:
+            cv = StratifiedKFold(n_folds, shuffle=True, random_state=random_state)
+        else:
+            # Shuffled here, since in scikit-learn 1.6 shuffle=True undoes the stratification.
+            groups = np.argsort(random_state.permutation(groups.max() + 1))[groups]
+            cv = StratifiedGroupKFold(n_folds)
     splitter = check_cv(cv)
     takes_groups = hasattr(splitter, "get_metadata_routing") and bool(
         splitter.get_metadata_routing().consumes("split", ["groups"])

@@ -50,6 +50,8 @@ def make_views(**views: tuple[Any, Any]) -> ColumnTransformer:
         if not isinstance(view, tuple | list) or len(view) != 2:
             raise ValueError(f"View '{name}' must be a pair (transformer, columns), not {view!r}.")
         transformer, columns = view
+        if isinstance(columns, pd.Index):  # scikit-learn 1.6 fails on pandas' text dtype
+            columns = columns.tolist()
         is_one = isinstance(columns, str | Integral)
         steps.append((name, transformer, [columns] if is_one else columns))
     return ColumnTransformer(steps).set_output(transform="pandas")

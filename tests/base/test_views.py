@@ -87,7 +87,7 @@ def test_inner_splits_keep_people_whole(seed):
     assert 2 <= len(splits) <= 4
     for train, test in splits:
         assert not set(people[train]) & set(people[test])
-        assert len(set(people[train] % 3)) == 3
+        assert len(set(people[train] % 3)) == len(set(people[test] % 3)) == 3
 
 
 def test_no_split_when_a_class_has_one_subject():
