@@ -47,11 +47,13 @@ class ConvolutionBlock(nn.Module):
             x = convolution(x)
         pooled, moments = RectifyAndPool.apply(x, torch.where(norm.weight < 0, -1.0, 1.0))
         mean, variance = norm.running_mean, norm.running_var
+        assert mean is not None and variance is not None and norm.momentum is not None
         if self.training:
+            running_mean, running_variance = mean, variance
             mean, variance = moments[0].float(), (moments[1] - moments[0] ** 2).float()
             count = x[:, 0].numel()
-            norm.running_mean.lerp_(mean.detach(), norm.momentum)
-            norm.running_var.lerp_(variance.detach() * count / max(count - 1, 1), norm.momentum)
+            running_mean.lerp_(mean.detach(), norm.momentum)
+            running_variance.lerp_(variance.detach() * count / max(count - 1, 1), norm.momentum)
         gain = norm.weight * (variance + norm.eps).rsqrt()
         return torch.addcmul(norm.bias - gain * mean, pooled.movedim(1, -1), gain).movedim(-1, 1)
 
