@@ -90,22 +90,20 @@ def map_subjects(
     """
     params = dict(params or {})
     present = find_present(table, on_missing, n_required)
-    rows = table.to_numpy(object)
+    rows = table.to_numpy(object).tolist()
     folder = cache_folder(memory, function.__name__.strip("_"))
     key = fingerprint([function.__module__, params]) if folder else ""
 
     n_workers, n_threads = divide_jobs(n_jobs, len(present))
     job = _Job(function, params | ({"n_jobs": n_threads} if share_jobs else {}), folder, key)
-    tasks = (
-        joblib.delayed(_run)(job, table.index[row], list(map(_absolute, rows[row])))
-        for row in present
-    )
+    run, subjects = joblib.delayed(_run), table.index.tolist()
+    tasks = (run(job, subjects[row], list(map(_absolute, rows[row]))) for row in present)
 
     subjects_by_remark: dict[str, list[Any]] = {}
     wanted = set(present)
     with blas_share(n_workers):
         results = run_tasks(tasks, n_workers)
-        progress = tqdm(table.index, desc=title, unit="subject", disable=not verbose)
+        progress = tqdm(subjects, desc=title, unit="subject", disable=not verbose)
         for row, subject in enumerate(progress):
             result, remarks = next(results) if row in wanted else (None, ["the scan is missing."])
             for remark in remarks:
@@ -137,6 +135,8 @@ def _absolute(cell: Any) -> Any:
 
 
 def _run(job: _Job, subject: Any, cells: list[Any]) -> tuple[Any, list[str]]:
+    keys: list[str] = []
+
     def compute() -> tuple[Any, list[str]]:
         remarks: list[str] = []
         token = _remarks.set(remarks)
@@ -150,7 +150,9 @@ def _run(job: _Job, subject: Any, cells: list[Any]) -> tuple[Any, list[str]]:
         return result, list(dict.fromkeys(remarks))
 
     with blame(subject, *cells):
-        keys = [fingerprint(cell) for cell in cells] if job.folder else []
+        if job.folder is None:
+            return compute()
+        keys += map(fingerprint, cells)
         return cached(job.folder, fingerprint([job.key, *keys]), compute)
 
 

@@ -20,7 +20,7 @@ from skneuro._base.sklearn_private import (
 )
 from skneuro._base.subject_map import warn_subject
 
-from ._correlation import standardise
+from ._correlation import centre
 from ._edges import edge_mask, edge_names, edges_to_matrices
 from ._kinds import KINDS
 from ._series import read_series
@@ -255,13 +255,12 @@ def _regions(cell: Any) -> dict[str, Any]:
 
 def _subject_edges(cell: Any, kind: str, **parameters: Any) -> dict[str, Any]:
     series, names = read_series(cell)
-    scores, kept = standardise(series)
-    varies = scores.any(axis=0)
+    centred, kept, varies = centre(series)
     if not varies.any():
         raise ValueError("every region is constant. Check the mask and atlas, or drop the subject.")
     if not varies.all():
         warn_subject("some regions are constant or missing, and have zero on their edges.")
-    matrix = KINDS[kind].matrix(scores, kept, **parameters)
+    matrix = KINDS[kind].matrix(centred, kept, **parameters)
     edges = matrix[edge_mask(len(matrix), KINDS[kind].directed)]
     return {"shape": series.shape, "names": names, "edges": edges, "varies": varies}
 

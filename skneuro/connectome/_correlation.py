@@ -1,4 +1,4 @@
-"""Standardised series, and their full, shrunk and partial correlations."""
+"""Centred series, and their full, shrunk and partial correlations."""
 
 import numpy as np
 from scipy.linalg import lapack
@@ -7,40 +7,51 @@ MIN_VOLUMES = 3
 MIN_SHRINKAGE = 1e-10  # keeps a singular correlation matrix invertible
 
 
-def standardise(series: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Z-score the uncensored frames; return them, and a mask of which frames they are.
+def centre(series: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Centre the uncensored frames; return them, which frames they are, and which regions vary.
 
     A region that is constant or wholly missing becomes zeros.
     """
-    kept = np.ones(len(series), dtype=bool)
-    if not np.isfinite(series.sum()):
+    kept, mean = np.ones(len(series), dtype=bool), column_means(series)
+    if not np.isfinite(mean).all():
         series, kept = _drop_censored(series)
+        mean = column_means(series)
     if len(series) < MIN_VOLUMES:
         raise ValueError(
             f"the series has {len(series)} usable volumes, and needs at least {MIN_VOLUMES}. "
             "Drop this subject, or censor fewer frames."
         )
-    scores = series - series[0]  # exactly zero where constant, which the mean alone would not give
-    scores -= scores.mean(axis=0)
-    deviation = np.sqrt(np.einsum("ij,ij->j", scores, scores) / len(scores))
-    scores *= 1 / np.where(deviation > 0, deviation, np.inf)
-    return scores, kept
+    # A few frames settle most regions, without a pass over all of them.
+    varies = (series[1 :: len(series) // 3] != series[0]).any(axis=0)
+    if not varies.all():
+        varies[~varies] = np.ptp(series[:, ~varies], axis=0) > 0
+        mean[~varies] = series[0, ~varies]  # rounding in the mean would leave them not quite zero
+    return series - mean, kept, varies
 
 
-def correlation(scores: np.ndarray) -> np.ndarray:
-    """Return Pearson's correlations of z-scores. A constant region's row is all zeros."""
-    matrix = scores.T @ scores
-    matrix *= 1 / len(scores)
+def column_means(matrix: np.ndarray) -> np.ndarray:
+    """Return ``matrix.mean(axis=0)``, three times as fast."""
+    return np.ones(len(matrix)).dot(matrix) / max(len(matrix), 1)
+
+
+def correlation(centred: np.ndarray) -> np.ndarray:
+    """Return Pearson's correlations of centred series. A constant region's row is all zeros."""
+    matrix = centred.T @ centred
+    energy = matrix.diagonal()
+    scale = (energy + (energy == 0)) ** -0.5
+    matrix *= scale
+    matrix *= scale[:, None]
     return matrix
 
 
-def shrunk_correlation(scores: np.ndarray, shrinkage: float | str) -> np.ndarray:
+def shrunk_correlation(centred: np.ndarray, shrinkage: float | str) -> np.ndarray:
     """Return (1 - s) R + s I, for a fixed s or for Ledoit and Wolf's estimate."""
     if isinstance(shrinkage, str):
         from sklearn.covariance import ledoit_wolf_shrinkage
 
-        shrinkage = ledoit_wolf_shrinkage(scores[:, scores.any(axis=0)], assume_centered=True)
-    matrix = correlation(scores)
+        varying = centred[:, centred.any(axis=0)]
+        shrinkage = ledoit_wolf_shrinkage(varying / varying.std(axis=0), assume_centered=True)
+    matrix = correlation(centred)
     matrix *= 1 - max(float(shrinkage), MIN_SHRINKAGE)
     np.fill_diagonal(matrix, 1)
     return matrix

@@ -10,38 +10,38 @@ from ._granger import granger
 
 
 class Kind(NamedTuple):
-    """``matrix(scores, kept, **parameters)`` takes what ``standardise`` returns."""
+    """``matrix(centred, kept, **parameters)`` takes what ``centre`` returns."""
 
     matrix: Callable[..., np.ndarray]
     parameters: tuple[str, ...]
     directed: bool = False
 
 
-def _pearson(scores: np.ndarray, kept: np.ndarray, fisher_z: bool) -> np.ndarray:
-    return _bounded(correlation(scores), fisher_z)
+def _pearson(centred: np.ndarray, kept: np.ndarray, fisher_z: bool) -> np.ndarray:
+    return _bounded(correlation(centred), fisher_z)
 
 
 def _partial(
-    scores: np.ndarray, kept: np.ndarray, shrinkage: float | str, fisher_z: bool
+    centred: np.ndarray, kept: np.ndarray, shrinkage: float | str, fisher_z: bool
 ) -> np.ndarray:
-    return _bounded(partial_correlation(shrunk_correlation(scores, shrinkage)), fisher_z)
+    return _bounded(partial_correlation(shrunk_correlation(centred, shrinkage)), fisher_z)
 
 
-def _before_tangent(scores: np.ndarray, kept: np.ndarray, shrinkage: float | str) -> np.ndarray:
+def _before_tangent(centred: np.ndarray, kept: np.ndarray, shrinkage: float | str) -> np.ndarray:
     """Stop short of the projection, which depends on the training subjects."""
-    return shrunk_correlation(scores, shrinkage)
+    return shrunk_correlation(centred, shrinkage)
 
 
 def _sparse(
-    scores: np.ndarray, kept: np.ndarray, penalty_ratio: float, penalty: float | None
+    centred: np.ndarray, kept: np.ndarray, penalty_ratio: float, penalty: float | None
 ) -> np.ndarray:
     from ._sparse import lasso_weights  # numba is slow to import
 
-    gram = correlation(scores)
+    gram = correlation(centred)
     if penalty is None:
         penalties = penalty_ratio * np.abs(gram - np.diag(np.diag(gram))).max(axis=1)
     else:
-        penalties = np.full(len(gram), penalty / (2 * len(scores)))
+        penalties = np.full(len(gram), penalty / (2 * len(centred)))
     weights = lasso_weights(gram, penalties)
     return (weights + weights.T) / 2
 
