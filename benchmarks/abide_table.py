@@ -12,12 +12,11 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
 
-from benchmarks import abide_gcn, cross_modal_abide
+from benchmarks import abide_gcn
 from benchmarks.abide_folds import MEMORY, repeated_folds, score_folds, site_folds
 from benchmarks.harness import write_section
-from skneuro import AutoencoderClassifier, Connectome, ManifoldFusion, make_views
+from skneuro import AutoencoderClassifier, Connectome, make_views
 from skneuro.connectome import read_series
 from skneuro.datasets import fetch_abide
 from skneuro.metrics import corrected_ttest
@@ -26,13 +25,11 @@ from skneuro.pipelines import make_classifier, make_connectome_mkl
 ATLASES = ["rois_cc200", "rois_ho"]
 BASELINE = "nilearn's tangent + logistic regression"
 MKL_PAPER = "`make_connectome_mkl`, AAL, SimpleMKL weights"
-FUSION = "`ManifoldFusion` + logistic regression, Pearson, CC200 + HO"
 POPULATION = "`PopulationGCNClassifier`, site graph"
 GCN_PAPER = "`make_multibranch_gcn(paper=True)`, with FreeSurfer and six phenotypes"
 SHUFFLED = "`make_classifier`, age, sex"
 CLAIMS = {
     MKL_PAPER: "Over 81.1 %, on ADNI",
-    FUSION: "97.9 %, on ADNI slices, with super-resolution",
     POPULATION: "81.2 %, with radiomics and a CNN",
     GCN_PAPER: "74.8 %, AUC 0.82",
 }
@@ -77,7 +74,6 @@ def sections():
     gcn = abide_gcn.models()
     nilearn_form = Connectome("tangent", shrinkage="ledoit_wolf", reference="geometric")
     mkl = functools.partial(make_connectome_mkl, "rois_aal", memory=MEMORY)
-    pearson = make_views(**{atlas: (Connectome(), atlas) for atlas in ATLASES})
     return {
         "No imaging": {
             "Majority class": make_pipeline(
@@ -96,12 +92,6 @@ def sections():
             "`AutoencoderClassifier`, tangent": make_pipeline(
                 make_views(edges=(Connectome("tangent"), ATLASES[0])),
                 AutoencoderClassifier(random_state=0),
-            ),
-            "`CrossModalGNNClassifier`, Pearson + tangent": cross_modal_abide.models()[
-                "Cross-modal GNN"
-            ],
-            FUSION: make_pipeline(
-                pearson, ManifoldFusion(), StandardScaler(), LogisticRegression(C=0.01)
             ),
             "`make_classifier`": make_classifier(ATLASES[:1]),
             "`make_classifier`, CC200 + HO": make_classifier(ATLASES),

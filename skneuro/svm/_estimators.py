@@ -220,7 +220,8 @@ class MultiKernelSVMCV(BaseMultiKernelSVM):
             return problem.path(self.Cs_[[len(self.Cs_) // 2]], weights), None
 
         path = problem.path(self.Cs_, weights)
-        held_out = problem.held_out(splits, [path])[0]
+        # A smooth loss, unlike a count, does not hang on the subjects at the boundary.
+        held_out = problem.held_out(splits, [path], polish=self.scoring != "neg_loss")[0]
         rows = np.concatenate([test for _, test in splits])
         signs = problem.signs[:, rows]
         if self.scoring == "neg_loss":

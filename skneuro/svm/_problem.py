@@ -12,7 +12,7 @@ from sklearn.base import clone
 from skneuro._base.splits import Split
 
 from ._kernels import Term, stack_kernels, unit_scales
-from ._solver import solve, solve_held_out
+from ._solver import ROUGH_TOL, solve, solve_held_out
 
 
 class Path(NamedTuple):
@@ -97,15 +97,17 @@ class Problem:
         )
         return Path(Cs, all_duals, all_weights, hessians, all_intercepts, learn)
 
-    def held_out(self, splits: Sequence[Split], paths: Sequence[Path]) -> np.ndarray:
+    def held_out(
+        self, splits: Sequence[Split], paths: Sequence[Path], polish: bool = True
+    ) -> np.ndarray:
         """Refit each path on each split: decisions by (path, C, held-out subject, pair)."""
-        decisions = []
+        tol, decisions = self.tol if polish else max(self.tol, ROUGH_TOL), []
         for (train, test), kernels in zip(splits, self._kernels_by_split(splits), strict=True):
             costs = self.costs * np.bincount(train, minlength=len(self.costs))
             split = kernels, unit_scales(kernels, train), self.signs, costs, self.squared
             decisions.append(
                 [
-                    solve_held_out(*split, path.Cs, path[1:4], path.learns_weights, self.tol, test)
+                    solve_held_out(*split, path.Cs, path[1:4], path.learns_weights, tol, test)
                     for path in paths
                 ]
             )

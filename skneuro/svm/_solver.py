@@ -25,8 +25,46 @@ def maximise_quadratic(
 ) -> float:
     """Maximise c'x - x'Ax / 2 within bounds, keeping sum(x); return that constraint's multiplier.
 
-    Sequential minimal optimisation with second-order pair selection (Fan et al. 2005).
-    ``x`` and its ``gradient``, c - Ax, are updated in place.
+    ``x`` and its ``gradient``, c - Ax, are updated in place. In a large, hard problem most
+    variables soon settle at a bound, so passes over all alternate with solutions for the rest.
+    """
+    n = len(x)
+    for _ in range(1000):
+        top, bottom = _pairwise_steps(matrix, gradient, low, high, x, tol, 5000 + n // 4)
+        if top - bottom < tol:
+            break
+        moving = np.flatnonzero(
+            ((x < high) & (gradient >= bottom)) | ((x > low) & (gradient <= top))
+        )
+        if 2 * len(moving) > n:
+            continue
+        part, moved = np.empty((len(moving), len(moving))), x[moving]
+        for i in range(len(moving)):
+            for k in range(len(moving)):
+                part[i, k] = matrix[moving[i], moving[k]]
+        goal = max(tol, (top - bottom) / 10)
+        _pairwise_steps(part, gradient[moving], low[moving], high[moving], moved, goal, 100 * n)
+        for i in range(len(moving)):
+            row, step = matrix[moving[i]], moved[i] - x[moving[i]]
+            x[moving[i]] = moved[i]
+            for k in range(n if step else 0):
+                gradient[k] -= step * row[k]
+    return (top + bottom) / 2
+
+
+@vectorised
+def _pairwise_steps(
+    matrix: np.ndarray,
+    gradient: np.ndarray,
+    low: np.ndarray,
+    high: np.ndarray,
+    x: np.ndarray,
+    tol: float,
+    max_steps: int,
+) -> tuple[float, float]:
+    """Run sequential minimal optimisation with second-order pair selection (Fan et al. 2005).
+
+    Return the greatest gradient that can rise and the least that can fall, which meet at the end.
     """
     n = len(x)
     diagonal, gain = np.empty(n), np.empty(n)
@@ -37,14 +75,14 @@ def maximise_quadratic(
         cannot_rise[k] = 0.0 if x[k] < high[k] else -np.inf
         cannot_fall[k] = 0.0 if x[k] > low[k] else np.inf
 
-    for _ in range(10**6 + 1000 * n):
+    for n_steps in range(max_steps + 1):
         i, top, bottom = 0, -np.inf, np.inf
         for k in range(n):
             if gradient[k] + cannot_rise[k] > top:
                 i, top = k, gradient[k]
             if gradient[k] + cannot_fall[k] < bottom:
                 bottom = gradient[k]
-        if top - bottom < tol:
+        if top - bottom < tol or n_steps == max_steps:
             break
 
         row_i, diagonal_i = matrix[i], diagonal[i]
@@ -66,8 +104,7 @@ def maximise_quadratic(
         row_j = matrix[j]
         for k in range(n):
             gradient[k] -= step * (row_i[k] - row_j[k])
-
-    return (top + bottom) / 2
+    return top, bottom
 
 
 @vectorised

@@ -286,3 +286,12 @@ def test_scoring_by_loss(loss):
             hinge_loss(y, margins) if loss == "hinge" else np.mean((margins - 2 * y + 1) ** 2)
         )
         assert -score == pytest.approx(expected, abs=2e-3)
+
+
+def test_a_hard_problem_with_most_subjects_at_a_bound_is_svc():
+    X, y = sample(1200, effect=0.3)
+    X = X[:, :20]
+    kernel = normalised(X @ X.T, len(X))
+    ours = MultiKernelSVM(100, views={"all": slice(None)}).fit(X, y)
+    expected = reference(100).fit(kernel, y).decision_function(kernel)
+    np.testing.assert_allclose(ours.decision_function(X), expected, atol=5e-3)
