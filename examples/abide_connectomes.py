@@ -6,6 +6,7 @@ report. The first run downloads the AAL series (about 200 MB) into nilearn's dat
 
 import argparse
 import time
+import warnings
 from pathlib import Path
 
 import joblib
@@ -29,6 +30,9 @@ else:
     X, y = fetch_abide(
         ["rois_aal"], pipeline="dparsf", global_signal_regression=True, data_dir=args.data_dir
     )
+
+# 28 subjects have a region with no signal, and every fold would say so again.
+warnings.filterwarnings("ignore", ".*regions are constant")
 
 start = time.perf_counter()
 # With memory, each subject's connectomes are computed once, not once a fold.
