@@ -1,7 +1,7 @@
 """Classify autism on ABIDE I from Pearson, sparse and Granger connectomes.
 
 Runs nested cross-validation on the 871 subjects, prints the scores, and saves a model and a
-report. The first run downloads the AAL series (about 200 MB) into nilearn's data folder.
+report. The first run downloads the AAL series into nilearn's data folder.
 """
 
 import argparse
