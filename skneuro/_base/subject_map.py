@@ -135,25 +135,29 @@ def _absolute(cell: Any) -> Any:
 
 
 def _run(job: _Job, subject: Any, cells: list[Any]) -> tuple[Any, list[str]]:
-    keys: list[str] = []
-
-    def compute() -> tuple[Any, list[str]]:
-        remarks: list[str] = []
-        token = _remarks.set(remarks)
-        try:
-            result = job.function(*cells, **job.params)
-        finally:
-            _remarks.reset(token)
-        # Or the new content's result would be stored under the old content's key.
-        if any(cell_path(c) and fingerprint(c) != key for c, key in zip(cells, keys, strict=False)):
-            raise ValueError("the file changed while it was being read. Run again.")
-        return result, list(dict.fromkeys(remarks))
-
     with blame(subject, *cells):
         if job.folder is None:
-            return compute()
-        keys += map(fingerprint, cells)
+            return _call(job, cells)
+        keys = [fingerprint(cell) for cell in cells]
+
+        def compute() -> tuple[Any, list[str]]:
+            result = _call(job, cells)
+            # Or the new content's result would be stored under the old content's key.
+            if any(cell_path(c) and fingerprint(c) != k for c, k in zip(cells, keys, strict=True)):
+                raise ValueError("the file changed while it was being read. Run again.")
+            return result
+
         return cached(job.folder, fingerprint([job.key, *keys]), compute)
+
+
+def _call(job: _Job, cells: list[Any]) -> tuple[Any, list[str]]:
+    """Return the function's result, and the distinct warnings that it gave."""
+    remarks: list[str] = []
+    token = _remarks.set(remarks)
+    try:
+        return job.function(*cells, **job.params), list(dict.fromkeys(remarks))
+    finally:
+        _remarks.reset(token)
 
 
 def _warn_once(subjects_by_remark: dict[str, list[Any]], n_subjects: int) -> None:

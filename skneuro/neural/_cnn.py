@@ -295,7 +295,6 @@ class BrainSummaryCNN(ClassNamePrefixFeaturesOutMixin, NetworkClassifierMixin, E
 
     def _fit(self, X: Any, y: Any, groups: Any, *, embed: bool) -> Any:
         self._validate_params()
-        self.__dict__.pop("weights_", None)  # a fit that fails must not leave a mix of two models
         device = resolve_device(self.device)
         table = validate_table(self, X, reset=True)
         classes, codes = encode_labels(y, table)

@@ -10,6 +10,7 @@ from scipy import ndimage
 
 from .._base.cells import cell_path, is_image
 from .._base.images import PICTURE_SUFFIXES, image_from_array, load_image, read_voxels
+from ._antialias import antialias_sigmas
 
 TISSUE_LEVEL = 0.1  # in standardised units
 _MAX_ASPECT_MISMATCH = 1.1
@@ -67,8 +68,7 @@ class Stack:
             gaps = [(0, max(new - old, 0)) for new, old in zip(shape, voxels.shape, strict=True)]
             voxels = voxels[: shape[0], : shape[1], : shape[2]]
             return np.pad(voxels.T, gaps[::-1], constant_values=np.nan)
-        # A larger voxel averages the smaller ones: this blur gives them its variance.
-        spreads = np.sqrt(np.maximum(np.square(to_own[:3, :3]).sum(axis=1) - 1, 0) / 12)
+        spreads = antialias_sigmas(to_own)
         voxels = ndimage.gaussian_filter(np.nan_to_num(voxels), spreads, mode="nearest")
         moved = ndimage.affine_transform(voxels, to_own, 0, shape, order=1, mode="nearest")
         reached = ndimage.affine_transform(

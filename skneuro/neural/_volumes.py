@@ -11,6 +11,8 @@ from scipy import ndimage
 from skneuro._base.images import load_image, read_voxels
 from skneuro._base.subject_map import blame, warn_subject
 
+from ._antialias import antialias_sigmas
+
 Shape = tuple[int, ...]
 
 # Shares of an image's non-zero voxels that may lie outside the grid.
@@ -112,8 +114,7 @@ def _resample(voxels: np.ndarray, to_source: np.ndarray, target: np.ndarray) -> 
         target[...] = voxels
         return
     _check_overlap(voxels, np.linalg.inv(to_source), target.shape[:3])
-    # The blur widens a source voxel to the variance of a target voxel.
-    sigmas = np.sqrt(np.maximum(np.square(to_source[:3, :3]).sum(axis=1) - 1, 0) / 12)
+    sigmas = antialias_sigmas(to_source)
     for channel in range(target.shape[-1]):
         blurred = ndimage.gaussian_filter(voxels[..., channel], sigmas, mode="nearest")
         target[..., channel] = ndimage.affine_transform(

@@ -64,6 +64,11 @@ def mean_loss(
     return (losses * weights).sum(axis=(1, 2)) / weights.sum()
 
 
+def pair_signs(n_classes: int) -> np.ndarray:
+    """Return (pairs, classes): -1 for a pair's first class, 1 for its second, 0 for the others."""
+    return np.array([second - first for first, second in combinations(np.eye(n_classes), 2)])
+
+
 def n_classes_of(decisions: np.ndarray) -> int:
     """Return the k that has as many pairs as there are columns."""
     return int(np.ceil(np.sqrt(2 * decisions.shape[-1] + 1)))
@@ -107,8 +112,7 @@ def calibrated_logits(decisions: np.ndarray, calibration: np.ndarray) -> np.ndar
 
 
 def _class_margins(decisions: np.ndarray) -> np.ndarray:
-    classes = np.eye(n_classes_of(decisions))
-    return decisions @ np.array([second - first for first, second in combinations(classes, 2)])
+    return decisions @ pair_signs(n_classes_of(decisions))
 
 
 def _pairwise_auc(decisions: np.ndarray, signs: np.ndarray) -> tuple[np.ndarray, ...]:

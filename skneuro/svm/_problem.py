@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import combinations
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +10,7 @@ from sklearn.base import clone
 
 from skneuro._base.splits import Split
 
+from ._held_out import pair_signs
 from ._kernels import Term, stack_kernels, unit_scales
 from ._solver import ROUGH_TOL, solve, solve_held_out
 
@@ -63,8 +63,7 @@ class Problem:
     @cached_property
     def signs(self) -> np.ndarray:
         """For each pair of classes, -1 for the first, 1 for the second and 0 for the others."""
-        members = np.eye(self.codes.max() + 1)[:, self.codes]
-        return np.array([second - first for first, second in combinations(members, 2)])
+        return pair_signs(self.codes.max() + 1).take(self.codes, axis=1)
 
     def selected(self, supports: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
         """Return the views with only the kept columns."""
