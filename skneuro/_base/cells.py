@@ -1,6 +1,7 @@
 """Cells of a cohort table: arrays, paths and images."""
 
 import os
+import threading
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,9 @@ import numpy as np
 import pandas as pd
 
 from .messages import quote
+
+# NumPy parses a header with ast, which some Pythons cannot do on two threads (CPython gh-106905).
+_NPY_HEADER_LOCK = threading.Lock()
 
 
 def is_path(cell: Any) -> bool:
@@ -38,7 +42,9 @@ def cell_path(cell: Any) -> Path | None:
 def read_npy(path: Path) -> np.ndarray:
     """Read an array. Mapping the file first keeps a damaged header from claiming memory."""
     try:
-        return np.array(np.load(path, mmap_mode="r"))
+        with _NPY_HEADER_LOCK:
+            mapped = np.load(path, mmap_mode="r")
+        return np.array(mapped)
     except (ValueError, EOFError) as error:
         raise ValueError(
             f"the file is truncated, or is not an array of numbers ({error}). Save it again."

@@ -1,11 +1,15 @@
+import gc
+import time
+
 import nibabel as nib
 import numpy as np
 import pandas as pd
 import pytest
 
-from skneuro._base.cells import as_table
+from skneuro._base.cells import as_table, read_npy
 from skneuro._base.images import load_image
 from skneuro._base.labels import open_atlas
+from skneuro._base.threads import in_threads
 
 SERIES = np.ones((5, 3))
 
@@ -46,3 +50,20 @@ def test_surface_data_is_not_taken_for_an_image(tmp_path):
 def test_a_parameter_that_names_no_file_is_named():
     with pytest.raises(FileNotFoundError, match=r"labels_img: .*'aal'"):
         open_atlas("aal")
+
+
+def test_threads_can_read_arrays_while_garbage_is_collected(tmp_path):
+    np.save(tmp_path / "series.npy", np.eye(3))
+
+    def let_other_threads_run(*_):
+        time.sleep(1e-5)
+
+    thresholds = gc.get_threshold()
+    gc.callbacks.append(let_other_threads_run)
+    gc.set_threshold(3, 10**6)
+    try:
+        arrays = in_threads(read_npy, [tmp_path / "series.npy"] * 100, n_jobs=4)
+    finally:
+        gc.callbacks.remove(let_other_threads_run)
+        gc.set_threshold(*thresholds)
+    assert all(np.array_equal(array, np.eye(3)) for array in arrays)
