@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._base.cells import as_list
-from .._base.messages import quote, shortlist
-from .._base.sklearn_private import StrOptions, validate_params
+from skneuro._base.cells import as_list
+from skneuro._base.messages import quote, shortlist
+from skneuro._base.sklearn_private import StrOptions, validate_params
+
 from ._bids_files import BidsFile, Run, index_derivatives
 from ._bids_selection import SCANS, assign_files, choose_columns, list_runs
 from ._cohort import add_columns, check_has_ids

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from .._base.messages import shortlist
+from skneuro._base.messages import shortlist
+
 from ._ids import id_key
 
 # The entities that tell one run from another, in BIDS order.

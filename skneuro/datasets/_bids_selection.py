@@ -3,7 +3,8 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from .._base.messages import quote, shortlist
+from skneuro._base.messages import quote, shortlist
+
 from ._bids_files import BidsFile, Run
 
 # Each kind of scan, with the files that come with it.

@@ -6,8 +6,9 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from .._base.messages import quote, shortlist
-from .._base.sklearn_private import StrOptions, validate_params
+from skneuro._base.messages import quote, shortlist
+from skneuro._base.sklearn_private import StrOptions, validate_params
+
 from ._ids import match_ids
 from ._patterns import find_files
 from ._roster import ON_MISSING, Roster, split_target

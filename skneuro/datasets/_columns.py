@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._base.messages import quote, shortlist
+from skneuro._base.messages import quote, shortlist
 
 MISSING = {"", "n/a", "na", "n.a.", "nan", "<na>", "null", "#n/a", "-9999"}
 # These could be a category ("medication: none"), so they count only among numbers.

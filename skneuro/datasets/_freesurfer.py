@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._base.cells import as_list
-from .._base.messages import quote, shortlist
-from .._base.sklearn_private import StrOptions, validate_params
-from .._base.subject_map import blame
+from skneuro._base.cells import as_list
+from skneuro._base.messages import quote, shortlist
+from skneuro._base.sklearn_private import StrOptions, validate_params
+from skneuro._base.subject_map import blame
+
 from ._ids import match_ids
 from ._roster import ON_MISSING, Roster
 from ._tables import FilePath

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._base.messages import quote, shortlist
+from skneuro._base.messages import quote, shortlist
+
 from ._ids import match_ids
 from ._tables import FilePath, read_table
 

@@ -12,8 +12,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from .._base.limits import check_limit
-from .._base.messages import quote, shortlist
+from skneuro._base.limits import check_limit
+from skneuro._base.messages import quote, shortlist
 
 MAX_TABLE_BYTES = 2**29
 MAX_TABLE_CELLS = 5 * 10**7

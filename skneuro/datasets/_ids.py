@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .._base.messages import quote, shortlist
+from skneuro._base.messages import quote, shortlist
 
 _NUMBER = re.compile(r"0*([0-9]+)(?:\.0+)?")
 # Five digits or more, so that the 2 of "S01_2" is never taken for subject 2.

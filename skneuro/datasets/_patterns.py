@@ -8,7 +8,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from .._base.messages import quote, shortlist
+from skneuro._base.messages import quote, shortlist
+
 from ._ids import id_key, match_ids
 from ._tables import find_column
 

@@ -6,7 +6,8 @@ from typing import Any
 
 import pandas as pd
 
-from .._base.messages import quote, shortlist
+from skneuro._base.messages import quote, shortlist
+
 from ._columns import find_slip
 
 ON_MISSING = {"drop", "nan", "raise"}

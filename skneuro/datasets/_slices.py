@@ -9,10 +9,10 @@ import pandas as pd
 from nibabel.affines import from_matvec
 from scipy import ndimage
 
-from .._base.cells import object_column
-from .._base.limits import check_limit
-from .._base.sklearn_private import Interval, Options, validate_params
-from .._base.splits import own_random_state
+from skneuro._base.cells import object_column
+from skneuro._base.limits import check_limit
+from skneuro._base.sklearn_private import Interval, Options, validate_params
+from skneuro._base.splits import own_random_state
 
 SHARES = {"AD": 0.22, "MCI": 0.51, "CN": 0.23, "EMCI": 0.04}
 STAGES = {"CN": 0.0, "EMCI": 0.5, "MCI": 1.0, "AD": 2.0}

@@ -9,7 +9,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from .._base.messages import quote, shortlist
+from skneuro._base.messages import quote, shortlist
+
 from ._columns import convert_columns, is_missing
 from ._grids import Grid, name_key, read_grid
 from ._ids import check_unique_ids

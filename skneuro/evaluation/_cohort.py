@@ -9,10 +9,10 @@ import pandas as pd
 from scipy import sparse
 from sklearn.utils import indexable
 
-from .._base.cells import as_table
-from .._base.messages import quote, shortlist
-from .._base.validation import encode_labels
-from ..metrics._classification import positive_class
+from skneuro._base.cells import as_table
+from skneuro._base.messages import quote, shortlist
+from skneuro._base.validation import encode_labels
+from skneuro.metrics._classification import positive_class
 
 SITE_COLUMNS = {"site", "site_id"}
 _ID_COLUMNS = {"subject", "subject_id", "sub_id", "participant_id"}

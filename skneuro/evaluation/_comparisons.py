@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..metrics._comparison import Comparison, corrected_ttest, delong_test, two_sided
+from skneuro.metrics._comparison import Comparison, corrected_ttest, delong_test, two_sided
+
 from ._cohort import Cohort
 from ._folds import Folds
 from ._scoring import Scoring

@@ -5,10 +5,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._base.cells import as_list
-from .._base.limits import check_limit
-from .._base.messages import quote, shortlist
-from .._base.scaling import apply_scaling, fit_scaling
+from skneuro._base.cells import as_list
+from skneuro._base.limits import check_limit
+from skneuro._base.messages import quote, shortlist
+from skneuro._base.scaling import apply_scaling, fit_scaling
+
 from ._cohort import SITE_COLUMNS, Cohort, check_order, find_columns
 from ._findings import Finding
 from ._fitting import Predictions

@@ -8,8 +8,9 @@ from typing import Any
 from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import Pipeline
 
-from .._base.messages import quote, shortlist
-from ..inspection._steps import branches, is_estimator, nested
+from skneuro._base.messages import quote, shortlist
+from skneuro.inspection._steps import branches, is_estimator, nested
+
 from ._fitting import is_search
 
 

@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._base.cells import is_image, is_path
-from .._base.fingerprint import file_digest, fingerprint
-from .._base.messages import quote, shortlist
+from skneuro._base.cells import is_image, is_path
+from skneuro._base.fingerprint import file_digest, fingerprint
+from skneuro._base.messages import quote, shortlist
+
 from ._cohort import Cohort, identities
 from ._findings import Finding
 from ._folds import Folds

@@ -11,11 +11,12 @@ import pandas as pd
 from sklearn.base import clone
 from sklearn.utils import check_scalar
 
-from .._base.cache import cache_folder
-from .._base.cells import as_list
-from .._base.messages import quote, shortlist
-from .._base.splits import own_random_state
-from ..inspection._steps import chain, is_estimator
+from skneuro._base.cache import cache_folder
+from skneuro._base.cells import as_list
+from skneuro._base.messages import quote, shortlist
+from skneuro._base.splits import own_random_state
+from skneuro.inspection._steps import chain, is_estimator
+
 from ._cohort import describe_cohort
 from ._confounds import find_confounds, score_confounds
 from ._duplicates import check_identical_scans, check_same_person

@@ -18,14 +18,15 @@ from sklearn.utils import _safe_indexing, get_tags
 from sklearn.utils.parallel import Parallel, delayed
 from tqdm import tqdm
 
-from .._base.cache import cached
-from .._base.cells import as_table
-from .._base.fingerprint import fingerprint
-from .._base.messages import quote, shortlist
-from .._base.splits import Split
-from ..datasets._sidecars import files_beside
-from ..inspection._choices import chosen_parameters
-from ..inspection._steps import is_estimator, nested
+from skneuro._base.cache import cached
+from skneuro._base.cells import as_table
+from skneuro._base.fingerprint import fingerprint
+from skneuro._base.messages import quote, shortlist
+from skneuro._base.splits import Split
+from skneuro.datasets._sidecars import files_beside
+from skneuro.inspection._choices import chosen_parameters
+from skneuro.inspection._steps import is_estimator, nested
+
 from ._cohort import Cohort
 from ._folds import Folds
 

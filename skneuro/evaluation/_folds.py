@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 from sklearn.model_selection import LeaveOneGroupOut, PredefinedSplit, check_cv
 
-from .._base.messages import quote, shortlist
-from .._base.splits import Split, inner_splits
+from skneuro._base.messages import quote, shortlist
+from skneuro._base.splits import Split, inner_splits
+
 from ._cohort import Cohort
 
 LEAVE_ONE_SITE_OUT = "leave-one-site-out"

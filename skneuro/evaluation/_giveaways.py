@@ -8,9 +8,10 @@ import pandas as pd
 from scipy import special
 from sklearn.compose import ColumnTransformer
 
-from .._base.messages import quote, shortlist
-from ..inspection._steps import chain
-from ..metrics._comparison import placements
+from skneuro._base.messages import quote, shortlist
+from skneuro.inspection._steps import chain
+from skneuro.metrics._comparison import placements
+
 from ._cohort import Cohort
 from ._findings import Finding
 from ._fitting import is_search

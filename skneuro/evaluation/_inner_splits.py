@@ -10,9 +10,10 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import TargetEncoder
 from sklearn.utils import get_tags
 
-from .._base.messages import quote, shortlist
-from ..inspection._steps import branches, chain, is_estimator, nested
-from ..svm import MultiKernelSVM
+from skneuro._base.messages import quote, shortlist
+from skneuro.inspection._steps import branches, chain, is_estimator, nested
+from skneuro.svm import MultiKernelSVM
+
 from ._cohort import Cohort
 from ._findings import Finding
 from ._fitting import lacks_splitter

@@ -12,11 +12,12 @@ import pandas as pd
 from matplotlib.figure import Figure
 from PIL import Image
 
-from .. import inspection, plotting
-from .._base.cache import written_whole
-from .._base.messages import shortlist
-from ..inspection._tracing import split_names
-from ..plotting._brain import region_centres
+from skneuro import inspection, plotting
+from skneuro._base.cache import written_whole
+from skneuro._base.messages import shortlist
+from skneuro.inspection._tracing import split_names
+from skneuro.plotting._brain import region_centres
+
 from ._diagram import diagram, seeds
 from ._findings import CHECKS
 from ._scoring import METRICS

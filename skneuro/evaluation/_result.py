@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._base.messages import quote
-from .._base.splits import Split
+from skneuro._base.messages import quote
+from skneuro._base.splits import Split
+
 from ._calibration import calibration_scores, reliability
 from ._cohort import Cohort
 from ._comparisons import compare_models

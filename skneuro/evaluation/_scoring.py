@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from ..metrics._classification import confusion_measures
-from ..metrics._comparison import placements
+from skneuro.metrics._classification import confusion_measures
+from skneuro.metrics._comparison import placements
+
 from ._cohort import Cohort
 from ._fitting import Predictions
 from ._folds import Folds

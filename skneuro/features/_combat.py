@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._base.limits import check_limit
-from .._base.messages import quote, shortlist
-from .._base.views import resolve_views
+from skneuro._base.limits import check_limit
+from skneuro._base.messages import quote, shortlist
+from skneuro._base.views import resolve_views
+
 from ._covariates import (
     COLUMNS_CONSTRAINT,
     Adjuster,

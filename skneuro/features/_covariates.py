@@ -11,13 +11,13 @@ from sklearn.base import TransformerMixin
 from sklearn.utils import Tags, check_array
 from sklearn.utils.validation import check_is_fitted
 
-from .._base.cells import as_slice
-from .._base.estimator import Estimator
-from .._base.limits import check_limit
-from .._base.messages import quote, shortlist
-from .._base.sklearn_private import check_feature_names_in, fit_context
-from .._base.validation import as_numbers, check_columns
-from .._base.views import SEPARATOR
+from skneuro._base.cells import as_slice
+from skneuro._base.estimator import Estimator
+from skneuro._base.limits import check_limit
+from skneuro._base.messages import quote, shortlist
+from skneuro._base.sklearn_private import check_feature_names_in, fit_context
+from skneuro._base.validation import as_numbers, check_columns
+from skneuro._base.views import SEPARATOR
 
 COLUMNS_CONSTRAINT = [str, Integral, "array-like"]
 MAX_TERMS = 1000

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from .._base.cells import as_slice
+from skneuro._base.cells import as_slice
 
 _BLOCK_VALUES = 2**16  # blocks of columns that stay in the processor's cache
 _TOLERANCE = 1e-7

@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from .._base.messages import quote, shortlist
-from .._base.validation import encode_labels
+from skneuro._base.messages import quote, shortlist
+from skneuro._base.validation import encode_labels
+
 from ._tracing import ends
 
 

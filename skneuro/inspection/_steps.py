@@ -6,8 +6,8 @@ from typing import Any
 from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import FeatureUnion, Pipeline
 
-from .._base.messages import quote, shortlist
-from .._base.views import SEPARATOR
+from skneuro._base.messages import quote, shortlist
+from skneuro._base.views import SEPARATOR
 
 
 def is_estimator(value: Any) -> bool:

@@ -7,9 +7,10 @@ import pandas as pd
 from sklearn.decomposition import PCA
 from sklearn.utils.validation import check_is_fitted
 
-from .._base.views import SEPARATOR, UNNAMED_VIEW
-from ..svm._base import BaseMultiKernelSVM
-from ..svm._kernels import view_kernel
+from skneuro._base.views import SEPARATOR, UNNAMED_VIEW
+from skneuro.svm._base import BaseMultiKernelSVM
+from skneuro.svm._kernels import view_kernel
+
 from ._steps import chain, walk
 
 _EDGE = r"^(?P<source>.+?)(?P<link>--|->)(?P<target>.+)$"

@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.metrics import confusion_matrix
 from sklearn.utils.multiclass import unique_labels
 
-from .._base.messages import quote, shortlist
+from skneuro._base.messages import quote, shortlist
 
 CONTROL_LABELS = {"cn", "control", "controls", "ctrl", "hc", "healthy", "nc", "normal", "td", "tdc"}
 

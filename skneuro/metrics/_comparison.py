@@ -7,7 +7,8 @@ import pandas as pd
 from scipy import stats
 from sklearn.utils import check_array, check_consistent_length, column_or_1d
 
-from .._base.validation import encode_labels
+from skneuro._base.validation import encode_labels
+
 from ._classification import positive_class
 
 

@@ -6,8 +6,8 @@ import numpy as np
 from scipy.spatial import distance
 from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 
-from .._base.cells import is_image, is_path
-from .._base.images import load_image, read_voxels
+from skneuro._base.cells import is_image, is_path
+from skneuro._base.images import load_image, read_voxels
 
 _SSIM_WINDOW = 7
 

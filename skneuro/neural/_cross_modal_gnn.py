@@ -14,14 +14,15 @@ from sklearn.utils.validation import check_is_fitted
 from torch import Tensor
 from torch.nn.functional import nll_loss
 
-from .._base.estimator import Estimator
-from .._base.limits import check_limit
-from .._base.messages import quote, shortlist
-from .._base.scaling import apply_scaling, fit_scaling
-from .._base.sklearn_private import Interval, fit_context
-from .._base.splits import holdout_split, own_random_state
-from .._base.validation import as_numbers
-from .._base.views import split_views
+from skneuro._base.estimator import Estimator
+from skneuro._base.limits import check_limit
+from skneuro._base.messages import quote, shortlist
+from skneuro._base.scaling import apply_scaling, fit_scaling
+from skneuro._base.sklearn_private import Interval, fit_context
+from skneuro._base.splits import holdout_split, own_random_state
+from skneuro._base.validation import as_numbers
+from skneuro._base.views import split_views
+
 from ._batches import Batches
 from ._classifier import CLASSIFIER_CONSTRAINTS, COUNT, RATE, NetworkClassifierMixin
 from ._cross_modal_network import CrossModalNetwork, cross_distillation

@@ -8,8 +8,9 @@ import numpy as np
 from nibabel.affines import from_matvec
 from scipy import ndimage
 
-from .._base.cells import cell_path, is_image
-from .._base.images import PICTURE_SUFFIXES, image_from_array, load_image, read_voxels
+from skneuro._base.cells import cell_path, is_image
+from skneuro._base.images import PICTURE_SUFFIXES, image_from_array, load_image, read_voxels
+
 from ._antialias import antialias_sigmas
 
 TISSUE_LEVEL = 0.1  # in standardised units

@@ -10,16 +10,17 @@ import pandas as pd
 from sklearn.utils import check_consistent_length
 from sklearn.utils.validation import check_is_fitted
 
-from .._base.cache import cache_folder, cached
-from .._base.cells import as_table, object_column
-from .._base.extractor import Extractor, validate_table
-from .._base.fingerprint import fingerprint
-from .._base.limits import check_limit
-from .._base.messages import quote, shortlist
-from .._base.sklearn_private import Interval, Options, check_feature_names_in, fit_context
-from .._base.splits import holdout_split, own_random_state
-from .._base.subject_map import find_present
-from ..metrics import psnr
+from skneuro._base.cache import cache_folder, cached
+from skneuro._base.cells import as_table, object_column
+from skneuro._base.extractor import Extractor, validate_table
+from skneuro._base.fingerprint import fingerprint
+from skneuro._base.limits import check_limit
+from skneuro._base.messages import quote, shortlist
+from skneuro._base.sklearn_private import Interval, Options, check_feature_names_in, fit_context
+from skneuro._base.splits import holdout_split, own_random_state
+from skneuro._base.subject_map import find_present
+from skneuro.metrics import psnr
+
 from ._classifier import TRAINING_CONSTRAINTS
 from ._slice_stacks import Stack, open_scans
 from ._srgan_networks import Generator

@@ -9,7 +9,8 @@ from scipy import ndimage
 from torch import Tensor
 from torch.nn import functional as F
 
-from .._base.subject_map import warn_subject
+from skneuro._base.subject_map import warn_subject
+
 from ._slice_stacks import (
     TISSUE_LEVEL,
     Stack,

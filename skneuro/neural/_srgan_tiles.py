@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from .._base.limits import MAX_VOXELS, check_limit
+from skneuro._base.limits import MAX_VOXELS, check_limit
+
 from ._slice_stacks import TISSUE_LEVEL, Stack, intensity_range, read_guides, standardised
 from ._srgan_networks import WINDOW, Generator
 

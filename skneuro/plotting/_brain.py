@@ -11,10 +11,11 @@ from matplotlib.axes import Axes
 from matplotlib.colors import CenteredNorm, Normalize
 from matplotlib.lines import Line2D
 
-from .._base.cells import is_image, is_path
-from .._base.images import load_image, read_voxels
-from .._base.messages import quote, shortlist
-from ..inspection import connection_matrix, hubs
+from skneuro._base.cells import is_image, is_path
+from skneuro._base.images import load_image, read_voxels
+from skneuro._base.messages import quote, shortlist
+from skneuro.inspection import connection_matrix, hubs
+
 from ._display import Display, colours, literal
 
 _MAX_TICKS = 40

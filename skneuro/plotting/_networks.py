@@ -13,9 +13,10 @@ from sklearn.base import clone
 from sklearn.manifold import TSNE
 from sklearn.preprocessing import minmax_scale, normalize
 
-from .._base.limits import check_limit
-from .._base.splits import own_random_state
-from ..inspection import training_history
+from skneuro._base.limits import check_limit
+from skneuro._base.splits import own_random_state
+from skneuro.inspection import training_history
+
 from ._display import Display, colours, literal
 
 MAX_SUBJECTS = 20_000

@@ -8,8 +8,9 @@ import pandas as pd
 from matplotlib.axes import Axes
 from sklearn.metrics import ConfusionMatrixDisplay, confusion_matrix, roc_curve
 
-from .._base.messages import quote
-from ..inspection._steps import pick
+from skneuro._base.messages import quote
+from skneuro.inspection._steps import pick
+
 from ._display import GUIDE, Display, colours, literal, unit_square
 
 _FALSE_POSITIVE_RATES = np.linspace(0, 1, 1001)
