@@ -16,10 +16,14 @@ from packaging.version import Version
 from skneuro import pipelines
 from skneuro._base.cells import is_image, object_column
 from skneuro._base.estimator import FORMAT_VERSION
-from skneuro._base.images import pack_image, unpack_image
+from skneuro._base.images import image_from_array
 from skneuro.datasets import make_cohort, make_slice_cohort
 
 FOLDER = Path(__file__).with_name("saved_models")
+
+
+def as_arrays(image):
+    return {"voxels": np.array(image.dataobj), "affine": image.affine}
 
 
 def scores(model, X):
@@ -37,7 +41,9 @@ def test_a_saved_model_predicts_what_it_did(name, version):
         pytest.skip("scikit-learn does not open the steps of its later versions")
     X = pd.DataFrame(
         {
-            column: object_column(unpack_image(c) if isinstance(c, dict) else c for c in cells)
+            column: object_column(
+                image_from_array(**c) if isinstance(c, dict) else c for c in cells
+            )
             for column, cells in saved["X"].items()
         }
     ).infer_objects()
@@ -97,7 +103,7 @@ def add_current_format():
     for name, model, X, y in small_models():
         joblib.dump(model.fit(X, y), folder / f"{name}.joblib", compress=("xz", 6))
         few = X.iloc[:2]
-        cells = {key: [pack_image(c) if is_image(c) else c for c in few[key]] for key in few}
+        cells = {key: [as_arrays(c) if is_image(c) else c for c in few[key]] for key in few}
         saved = {"X": cells, "scores": scores(model, few), "sklearn": sklearn.__version__}
         joblib.dump(saved, folder / f"{name}_expected.joblib", compress=("xz", 6))
         print(name, saved["scores"].ravel())

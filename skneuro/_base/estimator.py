@@ -19,9 +19,6 @@ class Estimator(BaseEstimator):
     A fit that fails leaves the estimator as it was.
     """
 
-    # Attributes that are rebuilt on demand, such as a torch module, and never saved.
-    _transient: tuple[str, ...] = ()
-
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
         if cls.__module__.startswith("skneuro.") and cls.__name__ in skneuro.__all__:
@@ -30,8 +27,7 @@ class Estimator(BaseEstimator):
             setattr(cls, name, _all_or_nothing(vars(cls)[name]))
 
     def __getstate__(self) -> dict[str, Any]:
-        state = {name: value for name, value in vars(self).items() if name not in self._transient}
-        return state | {"skneuro_format": FORMAT_VERSION}
+        return vars(self) | {"skneuro_format": FORMAT_VERSION}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         state = dict(state)

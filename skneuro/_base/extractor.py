@@ -8,9 +8,10 @@ import pandas as pd
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 
-from .cache import MEMORY_CONSTRAINT
+from .cache import MEMORY_CONSTRAINT, cache_folder, cached
 from .cells import as_table
 from .estimator import Estimator
+from .fingerprint import fingerprint
 from .messages import quote, shortlist
 from .sklearn_private import StrOptions
 from .subject_map import map_subjects
@@ -78,3 +79,13 @@ class Extractor(ReadsScansMixin, TransformerMixin, Estimator):
         settings = {name: getattr(self, name) for name in Extractor._parameter_constraints}
         options = settings | {"title": type(self).__name__} | options
         return map_subjects(function, table, params, **options)
+
+    def _cached(self, name: str, inputs: list[Any], compute: Callable[[], Any]) -> Any:
+        """Return a result for the whole cohort, kept under the content of ``inputs``."""
+        folder = cache_folder(self.memory, name)
+        return cached(folder, fingerprint(inputs) if folder else "", compute)
+
+    def _settings(self, *without_effect: str) -> dict[str, Any]:
+        """Return the parameters that a result depends on."""
+        ignored = {*Extractor._parameter_constraints, *without_effect}
+        return {name: value for name, value in self.get_params().items() if name not in ignored}

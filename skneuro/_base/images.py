@@ -68,16 +68,6 @@ def image_from_array(voxels: np.ndarray, affine: np.ndarray | None = None) -> An
     return nib.Nifti1Image(voxels, np.eye(4) if affine is None else affine, dtype=voxels.dtype)
 
 
-def pack_image(image: Any) -> dict[str, np.ndarray]:
-    """Copy an image into plain arrays, for a fitted model to hold by value."""
-    return {"voxels": np.array(read_voxels(image)), "affine": np.array(image.affine)}
-
-
-def unpack_image(packed: dict[str, np.ndarray]) -> Any:
-    """Undo :func:`pack_image`."""
-    return image_from_array(packed["voxels"], packed["affine"])
-
-
 def _check_file_size(proxy: Any) -> None:
     """Refuse a file too small for its header's claim, which nibabel would allocate in full."""
     if not (isinstance(proxy, ArrayProxy) and is_path(proxy.file_like)):

@@ -1,60 +1,19 @@
-"""Volumes in world coordinates, and label images: reading them, checking them and naming them."""
+"""Label images: reading them, checking them and naming them."""
 
 from collections.abc import Mapping
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from .cells import cell_path, is_path
-from .images import PICTURE_SUFFIXES, load_image, read_voxels
 from .limits import check_limit
 from .messages import about
+from .volumes import Volume, has_affine, read_volume
 
 MAX_REGIONS = 10_000
 # FreeSurfer numbers each hemisphere's parcels 1 to 75, and 42 is the medial wall.
 DESTRIEUX = [side + parcel for side in (11100, 12100) for parcel in range(1, 76) if parcel != 42]
 _INTENSITY_REMEDY = "Pass the image first and its labels second, and check that they are labels."
-
-
-class Volume(NamedTuple):
-    """Three axes of voxels, and the affine from their indices to millimetres."""
-
-    voxels: np.ndarray
-    affine: np.ndarray
-
-    def transpose(self, *axes: int) -> "Volume":
-        """Reorder the axes, leaving every voxel where it is in the world."""
-        return Volume(self.voxels.transpose(axes), self.affine[:, [*axes, 3]])
-
-    def crop(self, box: tuple[slice, ...]) -> "Volume":
-        """Keep a box of voxels, leaving them where they are in the world."""
-        affine = self.affine.copy()
-        affine[:, 3] = self.affine @ [*(span.start for span in box), 1]
-        return Volume(self.voxels[box], affine)
-
-
-def read_volume(cell: Any) -> Volume:
-    """Read a volume or a slice."""
-    image = load_image(cell, ndim=(2, 3))
-    affine = np.eye(4) if image.affine is None else np.array(image.affine, dtype=np.float64)
-    check_affine(affine)
-    voxels = np.atleast_3d(read_voxels(image))
-    if voxels.dtype.kind not in "iuf":
-        raise ValueError("the voxels are colours or complex numbers. Save one real value for each.")
-    return Volume(voxels, affine)
-
-
-def check_affine(affine: np.ndarray | None) -> None:
-    """Refuse an affine that does not place the voxels in the world."""
-    if affine is None or not (np.isfinite(affine).all() and np.linalg.det(affine)):
-        raise ValueError("the header gives no usable position for the voxels. Repair its affine.")
-
-
-def has_affine(cell: Any) -> bool:
-    """Tell whether the cell says where it lies; arrays and pictures do not."""
-    path = cell_path(cell) if is_path(cell) else None
-    return not (isinstance(cell, np.ndarray) or (path and path.suffix.lower() in PICTURE_SUFFIXES))
 
 
 def read_labels(cell: Any) -> dict[str, Any]:

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from .blocks import column_blocks
+
 SCALINGS = {"auto", "shared", "standard"}
 
 
@@ -36,9 +38,7 @@ def apply_scaling(
 def column_moments(X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return each column's mean and SD without its NaNs. An empty column has 0 and 0."""
     mean, deviation = np.empty((2, X.shape[1]))
-    width = max(16, 2**17 // len(X))  # blocks that stay in the processor's cache
-    for start in range(0, X.shape[1], width):
-        columns = slice(start, start + width)
+    for columns in column_blocks(*X.shape):
         block = X[:, columns].astype(np.float64)
         missing = np.isnan(block)
         count = np.maximum(len(block) - missing.sum(axis=0), 1)

@@ -1,6 +1,7 @@
 """scikit-learn's private names, imported in this one place."""
 
 from sklearn.base import _fit_context as fit_context
+from sklearn.utils import _safe_indexing as safe_indexing
 from sklearn.utils._indexing import _get_column_indices as get_column_indices
 from sklearn.utils._param_validation import HasMethods, Interval, Options, StrOptions
 from sklearn.utils._param_validation import validate_params as validate_params
@@ -19,6 +20,7 @@ __all__ = [
     "fit_context",
     "get_column_indices",
     "ovr_decision_function",
+    "safe_indexing",
     "threadpool_controller",
     "validate_params",
 ]

@@ -28,7 +28,7 @@ def inner_splits(
     """
     if groups is not None:
         check_consistent_length(y, groups)
-        groups = _group_codes(groups)
+        groups = group_codes(groups)
     classes = np.unique(y)
     if isinstance(cv, Integral):
         people = np.arange(len(y)) if groups is None else groups
@@ -67,7 +67,8 @@ def holdout_split(
     return splits[0] if splits else None
 
 
-def _group_codes(groups: Any) -> np.ndarray:
+def group_codes(groups: Any) -> np.ndarray:
+    """Give each group a number, so that no ID is kept."""
     values = column_or_1d(np.asarray(groups))
     if (unknown := pd.isna(values)).any():
         subjects = groups.index[unknown] if isinstance(groups, pd.Series) else unknown.nonzero()[0]

@@ -5,12 +5,21 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
-from sklearn.utils import check_array, check_consistent_length, column_or_1d, get_tags
+from sklearn.utils import Tags, check_array, check_consistent_length, column_or_1d, get_tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
 from .limits import MAX_CLASSES, check_limit
 from .messages import quote, shortlist
+
+
+class AllowsNanMixin:
+    """Marks an estimator whose features may be missing."""
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()  # type: ignore[misc]
+        tags.input_tags.allow_nan = True
+        return tags
 
 
 def as_numbers(X: Any, *, allow_nan: bool = True, **checks: Any) -> np.ndarray:

@@ -23,6 +23,7 @@ from skneuro._base.subject_map import warn_subject
 from ._correlation import centre
 from ._edges import edge_mask, edge_names, edges_to_matrices
 from ._kinds import KINDS
+from ._regions import disagreement, name_regions
 from ._series import read_series
 from ._tangent import geometric_mean, inverse_sqrt, tangent
 
@@ -198,10 +199,10 @@ class Connectome(Extractor):
             if result is None:
                 continue
             if reset:
-                self.regions_ = _region_names(self.region_names, result)
+                self.regions_ = name_regions(self.region_names, result)
                 source, reset = f"subject {describe(table.index[row], table.iat[row, 0])}", False
             header = header or result["names"]
-            if problem := _disagreement(result, self.regions_, header, source):
+            if problem := disagreement(result, self.regions_, header, source):
                 subject = describe(table.index[row], table.iat[row, 0])
                 raise ValueError(f"Subject {subject}: {problem}")
             yield row, result
@@ -275,41 +276,3 @@ def _with_unit_diagonal(edges: np.ndarray, n_regions: int) -> np.ndarray:
     matrix = edges_to_matrices(edges, n_regions)
     np.fill_diagonal(matrix, 1)
     return matrix
-
-
-def _region_names(given: Any, result: dict[str, Any]) -> np.ndarray:
-    n_regions, header = result["shape"][1], result["names"]
-    if given is None:
-        given = header if header and len(set(header)) == n_regions else range(n_regions)
-    names = [str(name) for name in given]
-    if len(names) != n_regions or len(set(names)) != n_regions:
-        raise ValueError(
-            f"region_names has {len(names)} names, {len(set(names))} of them distinct, but the "
-            f"series have {n_regions} columns. Give each region one name, and store series as "
-            "(time, regions)."
-        )
-    return np.array(names, dtype=object)
-
-
-def _disagreement(
-    result: dict[str, Any], regions: np.ndarray, header: list[str] | None, source: str
-) -> str | None:
-    shape, names = result["shape"], result["names"]
-    if shape[1] != len(regions):
-        return (
-            f"the series has shape {shape}, so {shape[1]} regions, against {len(regions)} for "
-            f"{source}. Series are (time, regions): transpose any that are stored as "
-            "(regions, time), and use one atlas for everyone."
-        )
-    if names and names != regions.tolist() and set(names) == set(regions):
-        return f"the header lists the regions in another order than for {source}. Reorder them."
-    if names and header and names != header:
-        # Tools leave out the regions that a scan lacks, which shifts the rest.
-        for column, name in enumerate(names):
-            if name != header[column] and name in header:
-                return (
-                    f"region '{name}' is column {column + 1}, but column {header.index(name) + 1} "
-                    "for other subjects. Give everyone the same regions in the same order, with "
-                    "NaN for any that a scan lacks."
-                )
-    return None

@@ -1,21 +1,107 @@
 """Simulated T1 and BOLD images on the MNI template that nilearn ships."""
 
+import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
+from typing import Any
 
 import numpy as np
+import pandas as pd
 from nibabel import Nifti1Image
 from nibabel.affines import apply_affine, from_matvec
 from nilearn.datasets import load_mni152_template
 from numpy.typing import NDArray
 from scipy import ndimage
 from scipy.cluster.vq import kmeans2, vq
+from sklearn.utils import Bunch
 
-from ._simulated_series import Floats, slow_noise
+from ._simulated_series import Floats, share_out, slow_noise
 
 N_NETWORK_MAPS = 10
+N_PLANTED_REGIONS = 3
 FIELD_OF_VIEW = np.array([180, 216, 180])
 FIELD_CENTRE = np.array([0, -18, 18])
+
+
+def simulate_images(
+    rng: np.random.Generator,
+    subjects: pd.DataFrame,
+    shifts: Floats,
+    images: Sequence[str],
+    voxel_size: float,
+    data_dir: str | os.PathLike[str] | None,
+) -> tuple[pd.DataFrame, Bunch]:
+    """Make the image columns, and tell where their effects lie."""
+
+    def keep(image: Any, name: str) -> Any:
+        if data_dir is None:
+            return image
+        # The prefix keeps a real scan in the same folder from being overwritten.
+        path = Path(data_dir).expanduser().absolute() / f"simulated_{name}.nii.gz"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        image.to_filename(path)
+        return str(path)
+
+    def region_strengths(rng: np.random.Generator, planted: NDArray[np.intp]) -> Floats:
+        strengths = rng.normal(0, 0.3, (len(subjects), n_regions))
+        own = shifts + rng.standard_normal(shifts.shape)
+        strengths[:, planted] += share_out(own, len(planted))
+        return strengths
+
+    n_regions = subjects["series"].iloc[0].shape[1]
+    n_planted = min(max(N_PLANTED_REGIONS, shifts.shape[1]), n_regions // 2)
+    chosen = rng.permutation(n_regions)[: 2 * n_planted]
+    structural, functional = np.sort(chosen.reshape(2, -1))
+    fine = template_brain(voxel_size / 2)
+    coarse = template_brain(voxel_size)
+    fine_regions = parcellate(fine, n_regions)
+    networks = network_maps(coarse)
+    truth = Bunch(
+        labels_img=keep(fine.image(fine_regions + 1), "labels"),
+        mask_img=keep(coarse.image(np.ones(len(networks), np.uint8)), "mask"),
+        network_maps=keep(coarse.image(networks.astype(np.float32)), "networks"),
+        structural_labels=structural + 1,
+        functional_labels=functional + 1,
+    )
+
+    # A stream each, so that one kind of image is the same with or without the other.
+    t1_rng, bold_rng = rng.spawn(2)
+    t1_strengths = region_strengths(t1_rng, structural)
+    bold_strengths = region_strengths(bold_rng, functional)
+    coarse_regions = parcellate(coarse, n_regions)
+    rows = []
+    for i, (name, subject) in enumerate(subjects.iterrows()):
+        row: dict[str, Any] = {}
+        if "t1" in images:
+            t1 = simulate_t1(
+                t1_rng,
+                fine,
+                fine_regions,
+                t1_strengths[i],
+                gain=subject["gain"],
+                age=subject["age"],
+            )
+            row |= {"t1": keep(t1, f"{name}_T1w"), "labels": truth.labels_img}
+        if "bold" in images:
+            bold = simulate_bold(
+                bold_rng,
+                coarse,
+                coarse_regions,
+                bold_strengths[i],
+                series=subject["series"],
+                networks=networks,
+                gain=subject["gain"],
+                t_r=subject["t_r"],
+            )
+            row |= {
+                "bold": keep(bold, f"{name}_bold"),
+                "t_r": subject["t_r"],
+                "mask": truth.mask_img,
+            }
+        rows.append(row)
+    return pd.DataFrame(rows, index=subjects.index), truth
 
 
 @dataclass(frozen=True)

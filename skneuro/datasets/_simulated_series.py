@@ -18,6 +18,11 @@ def slow_noise(rng: np.random.Generator, shape: tuple[int, int], t_r: float) -> 
     return noise
 
 
+def share_out(by_class: Floats, n_targets: int) -> Floats:
+    """Deal the patient classes' columns out in turn to edges or regions."""
+    return by_class[:, np.arange(n_targets) % by_class.shape[1]]
+
+
 def choose_edges(rng: np.random.Generator, n_regions: int, n_edges: int) -> NDArray[np.intp]:
     """Choose sorted pairs i < j, no two of which share a region."""
     edges = np.sort(rng.permutation(n_regions)[: 2 * n_edges].reshape(-1, 2), axis=1)

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Sequence
 from numbers import Integral, Real
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,10 +14,9 @@ from skneuro._base.cells import as_list
 from skneuro._base.limits import check_limit
 from skneuro._base.sklearn_private import Interval, validate_params
 
-from ._simulated_series import Floats, choose_edges, simulate_series, site_loadings
+from ._simulated_series import choose_edges, share_out, simulate_series, site_loadings
 
 N_PLANTED_EDGES = 10
-N_PLANTED_REGIONS = 3
 TYPICAL_N_VOLUMES = 170
 MAX_VALUES_IN_MEMORY = 2 * 10**9
 
@@ -152,7 +150,7 @@ def make_cohort(
     n_edges = min(max(N_PLANTED_EDGES, n_classes - 1), n_regions // 2)
     edges = choose_edges(rng, n_regions, n_edges)
     loadings = site_loadings(rng, n_regions, n_sites)
-    strengths = _share_out(shifts, n_edges) * np.resize([1, -1], n_edges)
+    strengths = share_out(shifts, n_edges) * np.resize([1, -1], n_edges)
     strengths += rng.standard_normal(strengths.shape)
     series = [
         simulate_series(
@@ -182,9 +180,11 @@ def make_cohort(
     y = pd.Series(classes, index=index, name="diagnosis")
     truth = Bunch(edges=edges)
     if images:
+        from ._simulated_images import simulate_images  # nilearn takes a second to import
+
         gains = rng.lognormal(0, 0.04, n_sites)[sites]
         subjects = X.assign(t_r=t_r, gain=gains)
-        columns, planted = _simulate_images(
+        columns, planted = simulate_images(
             rng, subjects, shifts, images, float(voxel_size), data_dir
         )
         X = X.join(columns)
@@ -203,89 +203,3 @@ def _class_labels(
         )
     bounds = np.round(np.cumsum(shares) / shares.sum() * n_subjects).astype(int)
     return np.repeat(np.arange(n_classes), np.diff(bounds, prepend=0))
-
-
-def _share_out(by_class: Floats, n_targets: int) -> Floats:
-    """Deal the patient classes' columns out in turn to edges or regions."""
-    return by_class[:, np.arange(n_targets) % by_class.shape[1]]
-
-
-def _simulate_images(
-    rng: np.random.Generator,
-    subjects: pd.DataFrame,
-    shifts: Floats,
-    images: Sequence[str],
-    voxel_size: float,
-    data_dir: str | os.PathLike[str] | None,
-) -> tuple[pd.DataFrame, Bunch]:
-    """Make the image columns, and tell where their effects lie."""
-    # nilearn takes a second to import, which a cohort of series need not wait for.
-    from . import _simulated_images as simulated
-
-    def keep(image: Any, name: str) -> Any:
-        if data_dir is None:
-            return image
-        # The prefix keeps a real scan in the same folder from being overwritten.
-        path = Path(data_dir).expanduser().absolute() / f"simulated_{name}.nii.gz"
-        path.parent.mkdir(parents=True, exist_ok=True)
-        image.to_filename(path)
-        return str(path)
-
-    def region_strengths(rng: np.random.Generator, planted: NDArray[np.intp]) -> Floats:
-        strengths = rng.normal(0, 0.3, (len(subjects), n_regions))
-        own = shifts + rng.standard_normal(shifts.shape)
-        strengths[:, planted] += _share_out(own, len(planted))
-        return strengths
-
-    n_regions = subjects["series"].iloc[0].shape[1]
-    n_planted = min(max(N_PLANTED_REGIONS, shifts.shape[1]), n_regions // 2)
-    chosen = rng.permutation(n_regions)[: 2 * n_planted]
-    structural, functional = np.sort(chosen.reshape(2, -1))
-    fine = simulated.template_brain(voxel_size / 2)
-    coarse = simulated.template_brain(voxel_size)
-    fine_regions = simulated.parcellate(fine, n_regions)
-    networks = simulated.network_maps(coarse)
-    truth = Bunch(
-        labels_img=keep(fine.image(fine_regions + 1), "labels"),
-        mask_img=keep(coarse.image(np.ones(len(networks), np.uint8)), "mask"),
-        network_maps=keep(coarse.image(networks.astype(np.float32)), "networks"),
-        structural_labels=structural + 1,
-        functional_labels=functional + 1,
-    )
-
-    # A stream each, so that one kind of image is the same with or without the other.
-    t1_rng, bold_rng = rng.spawn(2)
-    t1_strengths = region_strengths(t1_rng, structural)
-    bold_strengths = region_strengths(bold_rng, functional)
-    coarse_regions = simulated.parcellate(coarse, n_regions)
-    rows = []
-    for i, (name, subject) in enumerate(subjects.iterrows()):
-        row: dict[str, Any] = {}
-        if "t1" in images:
-            t1 = simulated.simulate_t1(
-                t1_rng,
-                fine,
-                fine_regions,
-                t1_strengths[i],
-                gain=subject["gain"],
-                age=subject["age"],
-            )
-            row |= {"t1": keep(t1, f"{name}_T1w"), "labels": truth.labels_img}
-        if "bold" in images:
-            bold = simulated.simulate_bold(
-                bold_rng,
-                coarse,
-                coarse_regions,
-                bold_strengths[i],
-                series=subject["series"],
-                networks=networks,
-                gain=subject["gain"],
-                t_r=subject["t_r"],
-            )
-            row |= {
-                "bold": keep(bold, f"{name}_bold"),
-                "t_r": subject["t_r"],
-                "mask": truth.mask_img,
-            }
-        rows.append(row)
-    return pd.DataFrame(rows, index=subjects.index), truth

@@ -50,7 +50,7 @@ def describe_cohort(
         table = table.set_axis(y.index)
 
     if site is None:
-        site = next(iter(find_columns(table, SITE_COLUMNS)), None)
+        site = next(iter(columns_named(table, SITE_COLUMNS)), None)
     sites = _per_subject("site", site, table)
     if sites is not None:
         sites = np.where(pd.isna(sites), "unknown", sites.astype(str))
@@ -73,14 +73,14 @@ def describe_cohort(
     )
 
 
-def find_columns(table: pd.DataFrame, names: Collection[str]) -> list[Any]:
+def columns_named(table: pd.DataFrame, names: Collection[str]) -> list[Any]:
     """Return the columns that have one of these names, in any case."""
     return [column for column in table.columns.tolist() if str(column).lower() in names]
 
 
 def identities(table: pd.DataFrame) -> dict[str, np.ndarray]:
     """Return the columns and index levels that say who a subject is."""
-    found = {f"column {quote(name)}": table[name] for name in find_columns(table, _ID_COLUMNS)}
+    found = {f"column {quote(name)}": table[name] for name in columns_named(table, _ID_COLUMNS)}
     index = table.index
     if index.nlevels > 1:
         levels = [str(name) for name in index.names if str(name).lower() in _ID_COLUMNS]

@@ -10,7 +10,7 @@ from skneuro._base.limits import check_limit
 from skneuro._base.messages import quote, shortlist
 from skneuro._base.scaling import apply_scaling, fit_scaling
 
-from ._cohort import SITE_COLUMNS, Cohort, check_order, find_columns
+from ._cohort import SITE_COLUMNS, Cohort, check_order, columns_named
 from ._findings import Finding
 from ._fitting import Predictions
 from ._folds import Folds
@@ -33,7 +33,7 @@ def find_confounds(confounds: Any, table: pd.DataFrame, cohort: Cohort) -> pd.Da
         check_order("confounds", confounds, table.index)
         found = pd.DataFrame(confounds)
     elif confounds is None:
-        found = table[find_columns(table, _USUAL_CONFOUNDS)]
+        found = table[columns_named(table, _USUAL_CONFOUNDS)]
         if cohort.sites is not None:
             found = found.assign(site=cohort.sites)[["site", *found.columns]]
     else:
@@ -44,7 +44,7 @@ def find_confounds(confounds: Any, table: pd.DataFrame, cohort: Cohort) -> pd.Da
                 "pass a DataFrame."
             )
         found = table[names]
-    return found.astype(dict.fromkeys(find_columns(found, SITE_COLUMNS), str))
+    return found.astype(dict.fromkeys(columns_named(found, SITE_COLUMNS), str))
 
 
 def score_confounds(

@@ -14,7 +14,7 @@ import sklearn
 from sklearn.base import clone
 from sklearn.model_selection import StratifiedGroupKFold
 from sklearn.pipeline import Pipeline
-from sklearn.utils import _safe_indexing, get_tags
+from sklearn.utils import get_tags
 from sklearn.utils.parallel import Parallel, delayed
 from tqdm import tqdm
 
@@ -22,6 +22,7 @@ from skneuro._base.cache import cached
 from skneuro._base.cells import as_table
 from skneuro._base.fingerprint import fingerprint
 from skneuro._base.messages import quote, shortlist
+from skneuro._base.sklearn_private import safe_indexing
 from skneuro._base.splits import Split
 from skneuro.datasets._sidecars import files_beside
 from skneuro.inspection._choices import chosen_parameters
@@ -152,9 +153,9 @@ def _fit_and_predict(
     (classes, codes, groups), (train, test) = targets, split
     model = clone(model)
     if hasattr(model, "__sklearn_tags__") and get_tags(model).input_tags.pairwise:
-        X = _safe_indexing(X, train, axis=1)
+        X = safe_indexing(X, train, axis=1)
     start = time.perf_counter()
-    X_train, y_train = _safe_indexing(X, train), classes[codes[train]]
+    X_train, y_train = safe_indexing(X, train), classes[codes[train]]
     if groups is None:
         model.fit(X_train, y_train)
     else:
@@ -162,7 +163,7 @@ def _fit_and_predict(
     seconds = time.perf_counter() - start
     del X_train
 
-    result = _predict(model, _safe_indexing(X, test), classes)
+    result = _predict(model, safe_indexing(X, test), classes)
     result.fit_times, result.parameters = [seconds], [chosen_parameters(model)]
     result.estimators = [model] if keep_estimator else []
     return result

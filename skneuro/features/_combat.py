@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from skneuro._base.blocks import column_blocks
 from skneuro._base.limits import check_limit
 from skneuro._base.messages import quote, shortlist
 from skneuro._base.views import resolve_views
@@ -20,7 +21,7 @@ from ._covariates import (
     find_columns,
     get_column,
 )
-from ._site_model import SiteModel, column_blocks, fit_site_model, shrink_site_effects
+from ._site_model import SiteModel, fit_site_model, shrink_site_effects
 
 MAX_SITES = 1000
 

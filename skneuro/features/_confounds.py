@@ -4,8 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from skneuro._base.blocks import column_blocks
+
 from ._covariates import COLUMNS_CONSTRAINT, Adjuster, Table, find_columns
-from ._site_model import column_blocks, fit_site_model
+from ._site_model import fit_site_model
 
 
 class ConfoundRegressor(Adjuster):

@@ -16,7 +16,7 @@ from skneuro._base.estimator import Estimator
 from skneuro._base.limits import check_limit
 from skneuro._base.messages import quote, shortlist
 from skneuro._base.sklearn_private import check_feature_names_in, fit_context
-from skneuro._base.validation import as_numbers, check_columns
+from skneuro._base.validation import AllowsNanMixin, as_numbers, check_columns
 from skneuro._base.views import SEPARATOR
 
 COLUMNS_CONSTRAINT = [str, Integral, "array-like"]
@@ -25,7 +25,7 @@ MAX_TERMS = 1000
 Table = pd.DataFrame | np.ndarray
 
 
-class Adjuster(TransformerMixin, Estimator, ABC):
+class Adjuster(AllowsNanMixin, TransformerMixin, Estimator, ABC):
     """A transformer that reads some columns as covariates, and returns the others adjusted."""
 
     @fit_context(prefer_skip_nested_validation=True)
@@ -132,7 +132,6 @@ class Adjuster(TransformerMixin, Estimator, ABC):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
 

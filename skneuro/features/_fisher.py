@@ -11,14 +11,14 @@ from sklearn.utils.validation import check_is_fitted
 
 from skneuro._base.estimator import Estimator
 from skneuro._base.sklearn_private import Interval, fit_context
-from skneuro._base.validation import encode_labels, validate_numbers
+from skneuro._base.validation import AllowsNanMixin, encode_labels, validate_numbers
 
 from ._fisher_score import class_sums, fisher_score, is_significant, p_values
 
 DEFAULT_ALPHA = 0.05
 
 
-class FisherSelector(SelectorMixin, Estimator):
+class FisherSelector(AllowsNanMixin, SelectorMixin, Estimator):
     """Keep the columns that best separate the classes, by Fisher score.
 
     The score is ``sum_c n_c (mean_c - mean)^2 / sum_c n_c var_c``. It is proportional to
@@ -103,7 +103,6 @@ class FisherSelector(SelectorMixin, Estimator):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
         tags.target_tags.required = True
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags

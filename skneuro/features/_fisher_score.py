@@ -3,6 +3,8 @@
 import numpy as np
 from scipy import special
 
+from skneuro._base.blocks import column_blocks
+
 
 def class_sums(X: np.ndarray, codes: np.ndarray, n_classes: int, origin: np.ndarray) -> np.ndarray:
     """Return the count, sum and sum of squares of ``X - origin``: (3, classes, columns).
@@ -11,9 +13,7 @@ def class_sums(X: np.ndarray, codes: np.ndarray, n_classes: int, origin: np.ndar
     """
     members = np.eye(n_classes)[codes].T
     sums = np.empty((3, n_classes, X.shape[1]))
-    width = max(64, 2**16 // max(len(X), 1))  # blocks that stay in the processor's cache
-    for start in range(0, X.shape[1], width):
-        columns = slice(start, start + width)
+    for columns in column_blocks(*X.shape):
         block = X[:, columns] - origin[columns]
         missing = np.isnan(block)
         sums[0, :, columns] = members.sum(axis=1, keepdims=True)

@@ -20,7 +20,7 @@ from skneuro._base.sklearn_private import (
     check_feature_names_in,
     fit_context,
 )
-from skneuro._base.validation import as_numbers, encode_labels
+from skneuro._base.validation import AllowsNanMixin, as_numbers, encode_labels
 from skneuro._base.views import split_views
 
 from ._hmldw import ZERO, heat_laplacian, minimize
@@ -28,7 +28,7 @@ from ._hmldw import ZERO, heat_laplacian, minimize
 MAX_SUBJECTS = 20_000
 
 
-class ManifoldFusion(TransformerMixin, Estimator):
+class ManifoldFusion(AllowsNanMixin, TransformerMixin, Estimator):
     """Fuse views into the few features that predict the class smoothly on their graphs.
 
     This is HMLDW: a regression of the labels on all views, with a penalty that
@@ -206,6 +206,5 @@ class ManifoldFusion(TransformerMixin, Estimator):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
         tags.target_tags.required = True
         return tags

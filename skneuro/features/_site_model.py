@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
+from skneuro._base.blocks import column_blocks
 from skneuro._base.cells import as_slice
 
-_BLOCK_VALUES = 2**16  # blocks of columns that stay in the processor's cache
 _TOLERANCE = 1e-7
 _MAX_ITERATIONS = 1000
 
@@ -85,12 +85,6 @@ def shrink_site_effects(
         if change < _TOLERANCE:
             break
     return shrunk, posterior
-
-
-def column_blocks(n_rows: int, n_columns: int) -> Iterator[slice]:
-    """Yield slices that cut a table into narrow blocks."""
-    width = max(16, _BLOCK_VALUES // n_rows)
-    return (slice(start, start + width) for start in range(0, n_columns, width))
 
 
 def _missing_patterns(X: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:

@@ -1,32 +1,27 @@
 """What the graphs share: building a sparse matrix a few rows at a time."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Self
 
 import numpy as np
 from scipy import sparse
 from sklearn.base import TransformerMixin
-from sklearn.utils import Tags, gen_batches
 
+from skneuro._base.blocks import row_blocks
 from skneuro._base.estimator import Estimator
 from skneuro._base.limits import check_limit
+from skneuro._base.validation import AllowsNanMixin
 
 MAX_SUBJECTS = 100_000
 MAX_EDGES = 50_000_000
-_BLOCK_ENTRIES = 2**21
 
 
-class Graph(TransformerMixin, Estimator):
+class Graph(AllowsNanMixin, TransformerMixin, Estimator):
     """A transformer whose output is a sparse (n_queries, n_train) matrix of affinities."""
 
     def set_output(self, *, transform: str | None = None) -> Self:
         """Do nothing: a graph stays sparse inside a pipeline that asks for tables."""
         return self
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        return tags
 
 
 def check_cohort_size(n_subjects: int) -> None:
@@ -38,11 +33,6 @@ def check_edge_count(n_edges: int) -> None:
     """Refuse a graph that is too dense to hold."""
     remedy = "Use a sparser graph: n_neighbors, a higher threshold or finer phenotypes."
     check_limit(n_edges, MAX_EDGES, "edges", remedy)
-
-
-def row_blocks(n_rows: int, n_train: int) -> Iterator[slice]:
-    """Cut the queries into blocks whose dense affinities take a few megabytes."""
-    return gen_batches(n_rows, max(1, _BLOCK_ENTRIES // n_train))
 
 
 def stack_blocks(

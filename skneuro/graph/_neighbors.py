@@ -8,6 +8,7 @@ from scipy import sparse
 from sklearn.utils.extmath import row_norms
 from sklearn.utils.validation import check_is_fitted
 
+from skneuro._base.blocks import row_blocks
 from skneuro._base.scaling import SCALINGS, apply_scaling, fit_scaling
 from skneuro._base.sklearn_private import Interval, StrOptions, fit_context
 from skneuro._base.validation import validate_numbers
@@ -16,7 +17,6 @@ from ._affinities import (
     Graph,
     check_cohort_size,
     check_edge_count,
-    row_blocks,
     stack_blocks,
     strongest,
 )

@@ -9,12 +9,13 @@ from scipy import sparse
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from skneuro._base.blocks import row_blocks
 from skneuro._base.messages import quote, shortlist
 from skneuro._base.scaling import column_moments
 from skneuro._base.sklearn_private import Interval, fit_context
 from skneuro._base.validation import validate_numbers
 
-from ._affinities import Graph, check_cohort_size, comparable, row_blocks, stack_blocks, strongest
+from ._affinities import Graph, check_cohort_size, comparable, stack_blocks, strongest
 
 
 def root_shares(X: np.ndarray) -> np.ndarray:

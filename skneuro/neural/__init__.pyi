@@ -1,7 +1,7 @@
-from ._autoencoder import AutoencoderClassifier as AutoencoderClassifier
-from ._autoencoder import StackedAutoencoder as StackedAutoencoder
+from ._autoencoder_classifier import AutoencoderClassifier as AutoencoderClassifier
 from ._cnn import BrainSummaryCNN as BrainSummaryCNN
 from ._cross_modal_gnn import CrossModalGNNClassifier as CrossModalGNNClassifier
 from ._multibranch_gcn import MultiBranchGCNClassifier as MultiBranchGCNClassifier
 from ._population_gcn import PopulationGCNClassifier as PopulationGCNClassifier
 from ._srgan import CrossModalSRGAN as CrossModalSRGAN
+from ._stacked_autoencoder import StackedAutoencoder as StackedAutoencoder

@@ -13,37 +13,33 @@ import torch
 from nibabel.affines import voxel_sizes
 from scipy.special import softmax
 from sklearn.base import ClassNamePrefixFeaturesOutMixin
-from sklearn.utils import check_consistent_length, check_scalar
+from sklearn.utils import check_scalar
 from sklearn.utils.validation import check_is_fitted
 from torch import Tensor
 
-from skneuro._base.cache import cache_folder, cached
 from skneuro._base.cells import object_column
 from skneuro._base.extractor import Extractor, validate_table
-from skneuro._base.fingerprint import fingerprint
 from skneuro._base.images import image_from_array
 from skneuro._base.limits import check_limit
 from skneuro._base.messages import quote, shortlist
 from skneuro._base.sklearn_private import Interval
-from skneuro._base.splits import holdout_split, own_random_state
 from skneuro._base.subject_map import find_present
 from skneuro._base.validation import encode_labels
 
-from ._batches import Batches
-from ._classifier import CLASSIFIER_CONSTRAINTS, COUNT, RATE, NetworkClassifierMixin
+from ._classifier import NetworkClassifierMixin
 from ._cnn_maps import integrated_gradients, occlusion
 from ._cnn_network import VolumeNetwork
-from ._cnn_training import VolumeTask
-from ._state import device_at_hand, export_weights, resolve_device, restore, seeded
-from ._training import Validation, train
+from ._cnn_training import train_network
+from ._parameters import CLASSIFIER_CONSTRAINTS, COUNT, RATE
+from ._state import device_at_hand, resolve_device, restore
+from ._stopping import stopping_groups
 from ._volume_store import Record, VolumeSource, VolumeStore
-from ._volumes import Grid, common_grid, read_volume, survey
+from ._volumes import Layout, common_grid, stack_channels, survey
 
 MAX_CHANNELS = 512
 MAX_FILTERS = 2048
 MAX_BATCH_VALUES = 2**32
 
-_WITHOUT_EFFECT = {"memory", "n_jobs", "verbose", "on_missing"}
 _LEARNED = ["n_channels_", "affine_", "mean_", "scale_", "history_", "weights_"]
 
 
@@ -301,25 +297,27 @@ class BrainSummaryCNN(ClassNamePrefixFeaturesOutMixin, NetworkClassifierMixin, E
         present = find_present(table, self.on_missing)
         codes, class_weight = self._encode_target(classes[codes[present]], present)
         self.class_prior_ = np.bincount(codes) / len(codes)
-        if groups is not None:
-            check_consistent_length(table, groups)
-            groups = np.unique(np.asarray(groups)[present], return_inverse=True)[1]
-        settings = {k: v for k, v in self.get_params().items() if k not in _WITHOUT_EFFECT}
+        groups = stopping_groups(self, groups, table.index, present)
 
         with VolumeStore() as store:
             records: list[Record | None] = []
 
             def learn() -> dict[str, Any]:
-                grid = self._choose_grid(table.iloc[present])
-                records.extend(self._each_volume(lambda volume, _: store.add(volume), table, grid))
+                layout = self._choose_layout(table.iloc[present])
+                records.extend(
+                    self._each_volume(lambda volume, _: store.add(volume), table, layout)
+                )
                 kept = [record for record in records if record]
-                self.n_channels_, _, self.affine_ = grid
+                self.n_channels_, _, self.affine_ = layout
                 self.mean_, self.scale_ = store.moments(kept)
                 volumes = VolumeSource(store, kept, self.mean_, self.scale_, device)
-                self._train(volumes, codes, groups, class_weight)
+                self.history_, self.weights_ = train_network(
+                    volumes, codes, groups, class_weight, settings=self
+                )
                 return {name: getattr(self, name) for name in _LEARNED}
 
-            inputs = [settings, table.iloc[present].to_numpy(object), codes, groups, class_weight]
+            scans = table.iloc[present].to_numpy(object)
+            inputs = [self._settings(), scans, codes, groups, class_weight]
             self.__dict__.update(self._cached("cnn_fit", inputs, learn))
             if not embed:
                 return None
@@ -328,7 +326,7 @@ class BrainSummaryCNN(ClassNamePrefixFeaturesOutMixin, NetworkClassifierMixin, E
             )
             return self._dense_layer(table, stored if records else None)
 
-    def _choose_grid(self, table: pd.DataFrame) -> Grid:
+    def _choose_layout(self, table: pd.DataFrame) -> Layout:
         widths, grids = survey(table)
         shape, affine = common_grid(grids, self.voxel_size, self.recenter)
         check_limit(
@@ -346,52 +344,15 @@ class BrainSummaryCNN(ClassNamePrefixFeaturesOutMixin, NetworkClassifierMixin, E
             f"values in a batch on a grid of {shape}",
             "Set a coarser voxel_size, or lower batch_size.",
         )
-        return Grid(widths, shape, affine)
-
-    def _train(
-        self,
-        volumes: VolumeSource,
-        codes: np.ndarray,
-        groups: np.ndarray | None,
-        class_weight: np.ndarray,
-    ) -> None:
-        random_state = own_random_state(self.random_state)
-        split = None
-        if self.early_stopping:
-            split = holdout_split(codes, self.validation_fraction, groups, random_state)
-        targets = torch.tensor(np.diag(class_weight)[codes] / class_weight[codes].mean()).float()
-
-        def batches(rows: np.ndarray, shuffle: bool) -> Batches:
-            return volumes.batches(targets, rows, self.batch_size, shuffle)
-
-        with seeded(random_state, volumes.device):
-            sizes = self.n_filters, self.n_blocks, self.dense_units, self.dropout
-            network = VolumeNetwork(len(self.scale_), len(self.classes_), *sizes)
-            task = VolumeTask(network, self.mixup, self.average_weights).to(volumes.device)
-            self.history_ = train(
-                task,
-                [task.objective(self.learning_rate, self.weight_decay)],
-                batches(split[0] if split else np.arange(len(codes)), shuffle=True),
-                split and Validation(task.held_out_loss, batches(split[1], False), self.patience),
-                max_epochs=self.max_epochs,
-                device=volumes.device,
-                mixed_precision=True,
-                verbose=self.verbose,
-                description=type(self).__name__,
-            )
-        self.weights_ = export_weights(task.kept)
-
-    def _cached(self, name: str, inputs: list[Any], compute: Callable[[], Any]) -> Any:
-        folder = cache_folder(self.memory, name)
-        return cached(folder, fingerprint(inputs) if folder else "", compute)
+        return Layout(widths, shape, affine)
 
     def _each_volume(
-        self, function: Callable[[np.ndarray, np.ndarray], Any], table: pd.DataFrame, grid: Grid
+        self, function: Callable[[np.ndarray, np.ndarray], Any], table: pd.DataFrame, layout: Layout
     ) -> list[Any]:
         """Return ``function(volume, affine)`` for each subject, or None if it lacks a scan."""
 
         def read(*cells: Any) -> Any:
-            return function(*read_volume(cells, grid, self.recenter))
+            return function(*stack_channels(cells, layout, self.recenter))
 
         # The store and the network belong to this process, whatever backend is in force.
         with joblib.parallel_config("threading"):
@@ -405,8 +366,8 @@ class BrainSummaryCNN(ClassNamePrefixFeaturesOutMixin, NetworkClassifierMixin, E
             volume /= self.scale_
             return function(volume, affine)
 
-        grid = Grid(self.n_channels_, self.mean_.shape[:3], self.affine_)
-        return self._each_volume(standardise, table, grid)
+        layout = Layout(self.n_channels_, self.mean_.shape[:3], self.affine_)
+        return self._each_volume(standardise, table, layout)
 
     def _network(self) -> tuple[VolumeNetwork, torch.device]:
         device = device_at_hand(self.device)

@@ -1,15 +1,60 @@
-"""The CNN's losses, with two guards against a small cohort: mixup and averaged weights."""
+"""Train the CNN, with two guards against a small cohort: mixup and averaged weights."""
 
 import copy
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
-from ._training import Batch, Objective
+from skneuro._base.splits import own_random_state
+
+from ._batches import Batches
+from ._cnn_network import VolumeNetwork
+from ._state import Weights, export_weights, seeded
+from ._stopping import stopping_split
+from ._training import Batch, History, Objective, Validation, train
+from ._volume_store import VolumeSource
+
+if TYPE_CHECKING:
+    from ._cnn import BrainSummaryCNN
 
 _AVERAGED_STEPS = 30
+
+
+def train_network(
+    volumes: VolumeSource,
+    codes: np.ndarray,
+    groups: np.ndarray | None,
+    class_weight: np.ndarray,
+    *,
+    settings: "BrainSummaryCNN",
+) -> tuple[History, Weights]:
+    """Build a network and train it. Return its losses, and the weights that are kept."""
+    random_state = own_random_state(settings.random_state)
+    split = stopping_split(settings, codes, groups, random_state)
+    targets = torch.tensor(np.diag(class_weight)[codes] / class_weight[codes].mean()).float()
+
+    def batches(rows: np.ndarray, shuffle: bool) -> Batches:
+        return volumes.batches(targets, rows, settings.batch_size, shuffle)
+
+    with seeded(random_state, volumes.device):
+        sizes = settings.n_filters, settings.n_blocks, settings.dense_units, settings.dropout
+        network = VolumeNetwork(volumes.n_channels, len(class_weight), *sizes)
+        task = VolumeTask(network, settings.mixup, settings.average_weights).to(volumes.device)
+        history = train(
+            task,
+            [task.objective(settings.learning_rate, settings.weight_decay)],
+            batches(split[0] if split else np.arange(len(codes)), shuffle=True),
+            split and Validation(task.held_out_loss, batches(split[1], False), settings.patience),
+            max_epochs=settings.max_epochs,
+            device=volumes.device,
+            mixed_precision=True,
+            verbose=settings.verbose,
+            description=type(settings).__name__,
+        )
+    return history, export_weights(task.kept)
 
 
 class VolumeTask(nn.Module):

@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 import torch
 from scipy.special import softmax
-from sklearn.utils import Tags, gen_batches
+from sklearn.utils import gen_batches
 from sklearn.utils.validation import check_is_fitted
 from torch import Tensor
 from torch.nn.functional import nll_loss
@@ -19,14 +19,16 @@ from skneuro._base.limits import check_limit
 from skneuro._base.messages import quote, shortlist
 from skneuro._base.scaling import apply_scaling, fit_scaling
 from skneuro._base.sklearn_private import Interval, fit_context
-from skneuro._base.splits import holdout_split, own_random_state
-from skneuro._base.validation import as_numbers
+from skneuro._base.splits import own_random_state
+from skneuro._base.validation import AllowsNanMixin, as_numbers
 from skneuro._base.views import split_views
 
 from ._batches import Batches
-from ._classifier import CLASSIFIER_CONSTRAINTS, COUNT, RATE, NetworkClassifierMixin
+from ._classifier import NetworkClassifierMixin
 from ._cross_modal_network import CrossModalNetwork, cross_distillation
+from ._parameters import CLASSIFIER_CONSTRAINTS, COUNT, RATE
 from ._state import export_weights, resolve_device, restore, seeded
+from ._stopping import stopping_split
 from ._training import Batch, Objective, Validation, train
 
 MAX_REGIONS = 1100
@@ -34,7 +36,7 @@ _MIN_BATCHES = 8
 _PREDICTION_BATCH = 16
 
 
-class CrossModalGNNClassifier(NetworkClassifierMixin, Estimator):
+class CrossModalGNNClassifier(AllowsNanMixin, NetworkClassifierMixin, Estimator):
     """Classify two connectomes of the same regions, by matching and mixing their nodes.
 
     Each region's edges are encoded to a node, h1 in one view and h2 in the other.
@@ -167,9 +169,7 @@ class CrossModalGNNClassifier(NetworkClassifierMixin, Estimator):
         views = self._scaled(pair)
 
         random_state = own_random_state(self.random_state)
-        split = None
-        if self.early_stopping:
-            split = holdout_split(codes, self.validation_fraction, groups, random_state)
+        split = stopping_split(self, codes, groups, random_state)
         training = split[0] if split else np.arange(len(codes))
         weights = class_weights[codes] / class_weights[codes].mean()
         data = [torch.from_numpy(codes), torch.from_numpy(weights).float(), *views]
@@ -198,6 +198,7 @@ class CrossModalGNNClassifier(NetworkClassifierMixin, Estimator):
                 max_epochs=self.max_epochs,
                 device=device,
                 verbose=self.verbose,
+                description=type(self).__name__,
             )
         self.weights_ = export_weights(network)
         network = self._network()
@@ -223,11 +224,6 @@ class CrossModalGNNClassifier(NetworkClassifierMixin, Estimator):
         network = self._network()
         views = self._scaled(self._pair(X, reset=False))
         return torch.cat([network.correspondence(*part) for part in _in_batches(views)]).numpy()
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        return tags
 
     def _pair(self, X: Any, *, reset: bool) -> list[np.ndarray]:
         """Return the two views. A lone one is paired with itself."""

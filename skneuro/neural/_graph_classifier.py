@@ -9,8 +9,6 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 from scipy.special import softmax
-from sklearn.base import clone
-from sklearn.utils import Tags, check_array
 from sklearn.utils.validation import check_is_fitted
 
 from skneuro._base.cells import as_list
@@ -20,14 +18,15 @@ from skneuro._base.messages import quote, shortlist
 from skneuro._base.scaling import SCALINGS, apply_scaling, fit_scaling
 from skneuro._base.sklearn_private import HasMethods, Interval, StrOptions, fit_context
 from skneuro._base.splits import Split, inner_splits, own_random_state
-from skneuro._base.validation import as_numbers
+from skneuro._base.validation import AllowsNanMixin, as_numbers
 from skneuro._base.views import split_views
-from skneuro.graph import NeighborsGraph
 from skneuro.graph._affinities import check_cohort_size, check_edge_count
 
-from ._classifier import CLASSIFIER_CONSTRAINTS, RATE, NetworkClassifierMixin
+from ._classifier import NetworkClassifierMixin
 from ._graph_networks import GraphNetwork
 from ._graph_training import FrozenPopulation, NodeTask, adam_objective, log_prior, sgd_objective
+from ._parameters import CLASSIFIER_CONSTRAINTS, RATE
+from ._population_graph import fit_adjacency, query_affinities, seeded_graph
 from ._span import Span
 from ._state import export_weights, resolve_device, seeded
 from ._training import History, Validation, train
@@ -39,7 +38,7 @@ MAX_DEPTH = 32  # layers, or Chebyshev terms
 Block = pd.DataFrame | np.ndarray
 
 
-class GraphClassifier(NetworkClassifierMixin, Estimator, ABC):
+class GraphClassifier(AllowsNanMixin, NetworkClassifierMixin, Estimator, ABC):
     """An ensemble of graph networks over a population of subjects."""
 
     graph: Any
@@ -120,8 +119,8 @@ class GraphClassifier(NetworkClassifierMixin, Estimator, ABC):
         splits = inner_splits(n_folds, labels, groups, random_state) if self.early_stopping else []
         seed = int(random_state.randint(2**31 - 1))
 
-        self.graph_ = self._new_graph(seed)
-        self.adjacency_ = _fit_adjacency(self.graph_, graph_input, self.classes_[labels])
+        self.graph_ = seeded_graph(self.graph, seed)
+        self.adjacency_ = fit_adjacency(self.graph_, graph_input, self.classes_[labels])
         if self.transductive:
             self.population_: dict[str, Any] = {
                 "inputs": inputs,
@@ -169,19 +168,6 @@ class GraphClassifier(NetworkClassifierMixin, Estimator, ABC):
                 "Name them in feature_views, or set graph_view=None."
             )
         return feature_views, graph_views or feature_views
-
-    def _new_graph(self, seed: int) -> Any:
-        if self.graph == "empty":
-            return None
-        graph = NeighborsGraph() if self.graph is None else clone(self.graph)
-        params = graph.get_params()
-        if any(k.rpartition("__")[2] == "mode" and v == "distance" for k, v in params.items()):
-            raise ValueError(
-                "graph gives distances, where affinities are needed. "
-                "Set its mode='connectivity', or use NeighborsGraph."
-            )
-        unseeded = [k for k, v in params.items() if k.endswith("random_state") and v is None]
-        return graph.set_params(**dict.fromkeys(unseeded, seed))
 
     def _inputs(self, views: Mapping[str, Block], dtype: type) -> list[np.ndarray]:
         return self._arrange(
@@ -241,7 +227,7 @@ class GraphClassifier(NetworkClassifierMixin, Estimator, ABC):
         return views, _side_by_side([views[name] for name in self.graph_views_])
 
     def _affinities(self, graph_input: Block) -> sparse.csr_matrix:
-        return _affinities(self.graph_, graph_input, self.adjacency_.shape[0])
+        return query_affinities(self.graph_, graph_input, self.adjacency_.shape[0])
 
     def _attach(
         self, X: Any
@@ -265,12 +251,7 @@ class GraphClassifier(NetworkClassifierMixin, Estimator, ABC):
         everyone: Block = np.vstack([self.population_["graph_input"], np.asarray(graph_input)])
         if isinstance(graph_input, pd.DataFrame):
             everyone = pd.DataFrame(everyone, columns=graph_input.columns).infer_objects()
-        return _fit_adjacency(self._new_graph(self.population_["seed"]), everyone, None)
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        return tags
+        return fit_adjacency(seeded_graph(self.graph, self.population_["seed"]), everyone, None)
 
 
 def _view_names(chosen: str | Sequence[str] | None, parameter: str, known: list[str]) -> list[str]:
@@ -287,36 +268,3 @@ def _side_by_side(blocks: list[Any]) -> Block:
     if len(blocks) == 1:
         return blocks[0]
     return pd.concat(blocks, axis=1) if isinstance(blocks[0], pd.DataFrame) else np.hstack(blocks)
-
-
-def _fit_adjacency(graph: Any, X: Block, y: np.ndarray | None) -> sparse.csr_matrix:
-    """Fit the graph, and return its affinities made symmetric and without self-loops."""
-    if graph is not None:
-        graph.fit(X, y)
-    affinities = _affinities(graph, X, len(X)).astype(np.float32)
-    # The mean, unlike the union, gives training nodes the same mean degree as queries.
-    adjacency = (affinities + affinities.T) / 2
-    adjacency -= sparse.diags(adjacency.diagonal())
-    adjacency.eliminate_zeros()
-    return adjacency.tocsr()
-
-
-def _affinities(graph: Any, X: Block, n_train: int) -> sparse.csr_matrix:
-    shape = len(X), n_train
-    if graph is None:
-        return sparse.csr_matrix(shape)
-    affinities = check_array(graph.transform(X), accept_sparse="csr", input_name="graph's output")
-    if affinities.shape != shape:
-        raise ValueError(
-            f"graph gave a matrix of shape {affinities.shape}, where {shape} is needed. "
-            "Use a transformer that gives one column of affinities for each training subject."
-        )
-    matrix = sparse.csr_matrix(affinities, dtype=np.float64, copy=True)
-    if (matrix.data < 0).any():
-        raise ValueError(
-            "graph gave negative weights, and affinities must not be negative. "
-            "Clip them at zero, or use NeighborsGraph."
-        )
-    matrix.sum_duplicates()
-    matrix.eliminate_zeros()
-    return matrix

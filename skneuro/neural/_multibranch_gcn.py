@@ -8,9 +8,9 @@ from sklearn.utils.metaestimators import available_if
 
 from skneuro._base.limits import check_limit
 
-from ._classifier import COUNT, RATE, positive_integers
 from ._graph_classifier import MAX_DEPTH, MAX_UNITS, GraphClassifier
 from ._graph_networks import MultiBranchNetwork
+from ._parameters import COUNT, RATE, positive_integers
 
 MAX_ATTENTION_WEIGHTS = 125_000_000
 

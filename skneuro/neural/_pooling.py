@@ -8,11 +8,11 @@ torch's three layers spend as long moving those activations as it takes to convo
 from collections.abc import Callable
 from typing import Any
 
-import numba
 import numpy as np
 import torch
 from torch import Tensor
 
+from skneuro._base.compiled import kernel
 from skneuro._base.threads import in_threads
 
 _MIN_VALUES_FOR_THREADS = 2**21
@@ -53,13 +53,13 @@ def _channels_last(x: Tensor) -> np.ndarray:
     return x.detach().movedim(1, -1).contiguous().numpy()
 
 
-def _each_subject(kernel: Callable[..., None], *arrays: np.ndarray) -> None:
+def _each_subject(function: Callable[..., None], *arrays: np.ndarray) -> None:
     is_large = arrays[0].size >= _MIN_VALUES_FOR_THREADS
     n_threads = min(torch.get_num_threads(), len(arrays[0])) if is_large else 1
-    in_threads(lambda subject: kernel(*subject), zip(*arrays, strict=True), n_threads)
+    in_threads(lambda subject: function(*subject), zip(*arrays, strict=True), n_threads)
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel()
 def _pool(
     x: np.ndarray, sign: np.ndarray, pooled: np.ndarray, corners: np.ndarray, sums: np.ndarray
 ) -> None:
@@ -85,7 +85,7 @@ def _pool(
             corners[i, j, k, channel] = best_corner[channel]
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel()
 def _unpool(x: np.ndarray, slopes: np.ndarray, gradient: np.ndarray, corners: np.ndarray) -> None:
     zero = x.dtype.type(0)
     for a, b, c in np.ndindex(x.shape[:3]):

@@ -7,9 +7,9 @@ import numpy as np
 
 from skneuro._base.limits import check_limit
 
-from ._classifier import COUNT, RATE, positive_integers
 from ._graph_classifier import MAX_DEPTH, MAX_UNITS, GraphClassifier
 from ._graph_networks import KipfNetwork
+from ._parameters import COUNT, RATE, positive_integers
 
 
 class PopulationGCNClassifier(GraphClassifier):

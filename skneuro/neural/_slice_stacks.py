@@ -5,11 +5,10 @@ from functools import reduce
 from typing import Any, Self
 
 import numpy as np
-from nibabel.affines import from_matvec
 from scipy import ndimage
 
-from skneuro._base.cells import cell_path, is_image
-from skneuro._base.images import PICTURE_SUFFIXES, image_from_array, load_image, read_voxels
+from skneuro._base.images import image_from_array, load_image, read_voxels
+from skneuro._base.volumes import cell_scaling, has_affine
 
 from ._antialias import antialias_sigmas
 
@@ -33,7 +32,7 @@ class Grid:
         return self._zoomed(tuple(-(-size // scale) for size in self.shape[:2]), scale)
 
     def _zoomed(self, plane: tuple[int, ...], step: float) -> "Grid":
-        return Grid(plane + self.shape[2:], self.affine @ _stretch([step, step, 1]))
+        return Grid(plane + self.shape[2:], self.affine @ cell_scaling([step, step, 1]))
 
 
 @dataclass(frozen=True)
@@ -89,8 +88,8 @@ def open_scans(cell: Any, *other_cells: Any) -> list[Any]:
     for other_cell in other_cells:
         other = load_image(other_cell, ndim=(2, 3))
         unplaced = all(np.array_equal(image.affine, np.eye(4)) for image in (first, other))
-        if unplaced or not (_has_affine(cell) and _has_affine(other_cell)):
-            affine = first.affine @ _stretch(_voxel_ratios(first.shape, other.shape))
+        if unplaced or not (has_affine(cell) and has_affine(other_cell)):
+            affine = first.affine @ cell_scaling(_voxel_ratios(first.shape, other.shape))
             other = image_from_array(read_voxels(other), affine)
         images.append(other)
     return images
@@ -150,17 +149,6 @@ def read_guides(images: list[Any], grid: Grid, tissue: np.ndarray, scale: int) -
             raise ValueError("a guide is blank where the image lies. Check the file and its space.")
         guides[:, channel] = standardised(slices, floor, span)
     return guides
-
-
-def _stretch(steps: Any) -> np.ndarray:
-    """Map voxels that are ``steps`` wide to unit voxels with the same outer corner."""
-    steps = np.asarray(steps, float)
-    return from_matvec(np.diag(steps), (steps - 1) / 2)
-
-
-def _has_affine(cell: Any) -> bool:
-    path = cell_path(cell)
-    return is_image(cell) or (path is not None and path.suffix.lower() not in PICTURE_SUFFIXES)
 
 
 def _voxel_ratios(shape: tuple[int, ...], other: tuple[int, ...]) -> np.ndarray:

@@ -7,32 +7,29 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.utils import check_consistent_length
 from sklearn.utils.validation import check_is_fitted
 
-from skneuro._base.cache import cache_folder, cached
 from skneuro._base.cells import as_table, object_column
 from skneuro._base.extractor import Extractor, validate_table
-from skneuro._base.fingerprint import fingerprint
 from skneuro._base.limits import check_limit
 from skneuro._base.messages import quote, shortlist
 from skneuro._base.sklearn_private import Interval, Options, check_feature_names_in, fit_context
-from skneuro._base.splits import holdout_split, own_random_state
+from skneuro._base.splits import own_random_state
 from skneuro._base.subject_map import find_present
 from skneuro.metrics import psnr
 
-from ._classifier import TRAINING_CONSTRAINTS
+from ._parameters import TRAINING_CONSTRAINTS
 from ._slice_stacks import Stack, open_scans
 from ._srgan_networks import Generator
 from ._srgan_patches import cut_patches
 from ._srgan_tiles import sharpen
 from ._srgan_training import Patches, train_generator
 from ._state import device_at_hand, export_weights, resolve_device, restore, seeded
+from ._stopping import stopping_groups, stopping_split
 
 MAX_GUIDES = 8
 MAX_PATCHES = 2**14  # held in memory, whatever the cohort: 67 MB for each modality
 _WEIGHT = Interval(Real, 0, None, closed="left")
-_WITHOUT_EFFECT_ON_FIT = {"tile_size", "memory", "n_jobs", "verbose", "on_missing"}
 
 
 class CrossModalSRGAN(Extractor):
@@ -199,21 +196,16 @@ class CrossModalSRGAN(Extractor):
                 f"{shortlist(map(quote, table.columns))}. Add it to X, or leave target out."
             )
         check_limit(self.n_features_in_ - 1, MAX_GUIDES, "guides", "Pass only columns of images.")
-        check_consistent_length(table, groups)
         present = find_present(table, self.on_missing)
         if not present:
             raise ValueError("No subject has its scans, so there is nothing to fit. Check X.")
+        groups = stopping_groups(self, groups, table.index, present)
         table = table.iloc[present]
-        if groups is not None and self.early_stopping:
-            groups = np.unique(np.asarray(groups)[present], return_inverse=True)[1]
-        else:
-            groups = None
 
-        folder = cache_folder(self.memory, "srgan_fit")
-        settings = {k: v for k, v in self.get_params().items() if k not in _WITHOUT_EFFECT_ON_FIT}
-        key = fingerprint([settings, table.to_numpy(object), groups]) if folder else ""
         self.scale_ = int(self.scale)
-        self.history_, self.weights_ = cached(folder, key, partial(self._learn, table, groups))
+        inputs = [self._settings("tile_size"), table.to_numpy(object), groups]
+        learn = partial(self._learn, table, groups)
+        self.history_, self.weights_ = self._cached("srgan_fit", inputs, learn)
         return self
 
     def transform(self, X: Any) -> pd.DataFrame:
@@ -326,12 +318,8 @@ class CrossModalSRGAN(Extractor):
         kept = np.flatnonzero([subject is not None for subject in patches])
         if not len(kept):
             raise ValueError("Every image is blank, so there is nothing to learn. Check X.")
-        split = None
-        if self.early_stopping:
-            people = None if groups is None else groups[kept]
-            split = holdout_split(
-                np.zeros_like(kept), self.validation_fraction, people, random_state
-            )
+        people = None if groups is None else groups[kept]
+        split = stopping_split(self, np.zeros_like(kept), people, random_state)
         sides = [kept[side] for side in split] if split else [kept]
         pools = [Patches.pooled([patches[row] for row in side]) for side in sides]
         del patches  # the pools are copies

@@ -89,6 +89,7 @@ def train_generator(
         max_epochs=settings.max_epochs,
         device=device,
         verbose=settings.verbose,
+        description=type(settings).__name__,
     )
 
 

@@ -7,10 +7,11 @@ import threading
 from collections.abc import Iterable
 from typing import Any, Self
 
-import numba
 import numpy as np
 import torch
 from torch import Tensor
+
+from skneuro._base.compiled import kernel
 
 from ._batches import Batches
 from ._training import Batch
@@ -96,7 +97,7 @@ class VolumeSource:
         def read(rows: Iterable[int]) -> Tensor:
             return torch.from_numpy(store.load([records[row] for row in rows], mean, scale))
 
-        self.device, self._read = device, read
+        self.device, self.n_channels, self._read = device, len(scale), read
         self._streams = 2 * len(records) * mean.size > _spare_bytes(device)
         if not self._streams:
             # No disk keeps up with a GPU, and half precision is as fine as its arithmetic.
@@ -119,7 +120,7 @@ def _spare_bytes(device: torch.device) -> int:
     return torch.cuda.mem_get_info(device)[0] // 3 if device.type == "cuda" else 0
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel()
 def _accumulate(
     kept: np.ndarray, values: np.ndarray, total: np.ndarray, squares: np.ndarray
 ) -> None:
@@ -130,7 +131,7 @@ def _accumulate(
             squares[voxel, channel] += value * value
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy")
+@kernel(error_model="numpy")
 def _expand(
     kept: np.ndarray, values: np.ndarray, mean: np.ndarray, scale: np.ndarray, voxels: np.ndarray
 ) -> None:
@@ -138,9 +139,8 @@ def _expand(
     for voxel in range(len(voxels)):
         if row < len(kept) and kept[row] == voxel:
             for channel in range(len(scale)):
-                voxels[voxel, channel] = (values[row, channel] - mean[voxel, channel]) / scale[
-                    channel
-                ]
+                centred = values[row, channel] - mean[voxel, channel]
+                voxels[voxel, channel] = centred / scale[channel]
             row += 1
         else:
             for channel in range(len(scale)):

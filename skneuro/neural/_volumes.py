@@ -21,8 +21,8 @@ _REFUSE_OUTSIDE = 0.5
 _MAX_SAMPLED_VOXELS = 5000
 
 
-class Grid(NamedTuple):
-    """The layout of a volume."""
+class Layout(NamedTuple):
+    """The channels of a volume, and its grid."""
 
     widths: list[int]  # the channels that each column fills
     shape: Shape
@@ -69,12 +69,12 @@ def common_grid(
     return tuple(map(int, counts)), from_matvec(np.diag(steps), origin)
 
 
-def read_volume(cells: Any, grid: Grid, recenter: bool) -> tuple[np.ndarray, np.ndarray]:
+def stack_channels(cells: Any, layout: Layout, recenter: bool) -> tuple[np.ndarray, np.ndarray]:
     """Return a subject's (x, y, z, n_channels) volume, and its affine in the subject's space.
 
     With ``recenter``, the grid moves to the centre of the first image's non-zero voxels.
     """
-    widths, shape, affine = grid
+    widths, shape, affine = layout
     volume = np.empty((*shape, sum(widths)), np.float32)
     targets = np.split(volume, np.cumsum(widths)[:-1], axis=-1)
     for column, (cell, target) in enumerate(zip(cells, targets, strict=True)):

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import Any
 
-from sklearn.compose import ColumnTransformer, make_column_selector
 from sklearn.pipeline import Pipeline
 
 from skneuro._base.cells import as_list
@@ -11,7 +10,7 @@ from skneuro._base.views import make_views
 from skneuro.connectome import Connectome
 from skneuro.svm import MultiKernelSVMCV
 
-from ._phenotypes import one_hot
+from ._phenotypes import encode_phenotypes
 
 AGE_NAMES = {"age", "age_at_scan", "age_years", "age_months", "interview_age"}
 
@@ -75,7 +74,7 @@ def make_classifier(
     if as_list(morphometry):
         measures["morphometry"] = "passthrough", as_list(morphometry)
     if others := [name for name in phenotypes if name != age]:
-        measures["phenotypes"] = _encode_text(), others
+        measures["phenotypes"] = encode_phenotypes("passthrough"), others
     if age is not None:
         measures["age"] = "passthrough", age
 
@@ -93,10 +92,3 @@ def make_classifier(
         random_state=random_state,
     )
     return Pipeline([("views", make_views(**views, **measures)), ("svm", svm)])
-
-
-def _encode_text() -> ColumnTransformer:
-    text = make_column_selector(dtype_exclude=["number", "bool"])
-    return ColumnTransformer(
-        [("text", one_hot(), text)], remainder="passthrough", verbose_feature_names_out=False
-    )

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import Any
 
-from sklearn.compose import ColumnTransformer, make_column_selector
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -14,7 +13,7 @@ from skneuro.connectome import Connectome
 from skneuro.features import FisherSelector
 from skneuro.graph import PhenotypeGraph
 
-from ._phenotypes import one_hot
+from ._phenotypes import encode_phenotypes
 
 _PAPER_TRAINING: dict[str, Any] = {
     "scaling": "standard",
@@ -92,17 +91,9 @@ def make_multibranch_gcn(
     if morphometry := as_list(morphometry):
         views["morphometry"] = FisherSelector(k=1200) if paper else "passthrough", morphometry
     if phenotypes := as_list(phenotypes):
-        views["phenotypes"] = _encode_phenotypes(), phenotypes
+        views["phenotypes"] = encode_phenotypes(StandardScaler(), drop="if_binary"), phenotypes
     training = _PAPER_TRAINING if paper else {}
     gcn = neural.MultiBranchGCNClassifier(
         PhenotypeGraph(), "site", class_weight=class_weight, random_state=random_state, **training
     )
     return Pipeline([("views", make_views(**views, site=("passthrough", site))), ("gcn", gcn)])
-
-
-def _encode_phenotypes() -> ColumnTransformer:
-    return ColumnTransformer(
-        [("numbers", StandardScaler(), make_column_selector(dtype_include="number"))],
-        remainder=one_hot(drop="if_binary"),
-        verbose_feature_names_out=False,
-    )

@@ -5,13 +5,14 @@ Each display is built by a ``from_...`` method, keeps its data, and draws again 
 """
 
 from ._brain import ConnectomeMatrixDisplay, GlassBrainDisplay, RegionValuesDisplay
-from ._networks import PopulationGraphDisplay, TrainingCurvesDisplay
+from ._population import PopulationGraphDisplay
 from ._scores import (
     CalibrationCurvesDisplay,
     ConfusionDisplay,
     RocCurvesDisplay,
     SiteScoresDisplay,
 )
+from ._training import TrainingCurvesDisplay
 
 __all__ = [
     "CalibrationCurvesDisplay",

@@ -7,7 +7,7 @@ import numpy as np
 from nibabel.affines import apply_affine
 
 from skneuro._base.compiled import kernel
-from skneuro._base.labels import Volume
+from skneuro._base.volumes import Volume
 
 from ._wavelet import filter_voxels, with_margins
 

@@ -6,9 +6,7 @@ from typing import Any
 import numpy as np
 from nibabel.affines import voxel_sizes
 
-from skneuro._base.labels import Volume
-
-from ._volume import cell_scaling
+from skneuro._base.volumes import Volume, cell_scaling
 
 
 def place_labels(labels: dict[str, Any], image: Volume, located: bool) -> tuple[Volume, Volume]:

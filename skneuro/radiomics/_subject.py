@@ -8,14 +8,12 @@ import numpy as np
 from nibabel.affines import voxel_sizes
 
 from skneuro._base.labels import (
-    Volume,
     check_region_count,
-    has_affine,
     label_values,
     read_labels,
-    read_volume,
 )
 from skneuro._base.threads import in_threads
+from skneuro._base.volumes import Volume, has_affine, read_volume
 
 from ._features import all_bands, region_features
 from ._gather import Slab, gather_slab, join_region, label_corners, slab_boxes

@@ -8,8 +8,8 @@ from nibabel import orientations
 from nibabel.affines import voxel_sizes
 from scipy.interpolate import make_interp_spline
 
-from skneuro._base.labels import Volume
 from skneuro._base.limits import MAX_VOXELS, check_limit
+from skneuro._base.volumes import Volume, cell_scaling
 
 
 def count_axes(shape: tuple[int, ...]) -> int:
@@ -77,10 +77,3 @@ def _interpolate(voxels: np.ndarray, positions: np.ndarray, axis: int) -> np.nda
     # Zero end slopes and reflected positions make the mirror boundary that ITK uses.
     spline = make_interp_spline(np.arange(size), voxels, axis=axis, bc_type="clamped")
     return spline(size - 1 - np.abs(size - 1 - np.abs(positions)))
-
-
-def cell_scaling(steps: np.ndarray) -> np.ndarray:
-    """Map indices of voxels `steps` times as large to the old ones, from the same corner."""
-    scaling = np.diag([*steps, 1.0])
-    scaling[:3, 3] = (steps - 1) / 2
-    return scaling

@@ -9,10 +9,11 @@ from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
 from skneuro._base.cells import object_column
-from skneuro._base.labels import Volume, check_region_count, chosen_regions, open_atlas
+from skneuro._base.labels import check_region_count, chosen_regions, open_atlas
 from skneuro._base.messages import about, shortlist
 from skneuro._base.sklearn_private import check_feature_names_in, fit_context
 from skneuro._base.subject_map import warn_subject
+from skneuro._base.volumes import Volume
 
 from ._bold_extractor import IMAGE_CONSTRAINT, BoldExtractor
 from ._confounds import read_confounds

@@ -7,9 +7,9 @@ import numpy as np
 from nibabel.arrayproxy import ArrayProxy
 
 from skneuro._base.images import load_image, read_voxels
-from skneuro._base.labels import Volume, check_affine, read_volume
 from skneuro._base.limits import check_limit
 from skneuro._base.subject_map import warn_subject
+from skneuro._base.volumes import Volume, check_affine, read_volume
 
 from ._chunks import by_rows
 from ._voxels import Voxels, nearest_on_grid

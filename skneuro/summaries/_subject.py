@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from skneuro._base.labels import Volume
 from skneuro._base.limits import check_limit
+from skneuro._base.volumes import Volume
 
 from ._centrality import centralities
 from ._confounds import read_confounds

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from scipy.special import softmax
 from sklearn.base import ClassifierMixin, clone
-from sklearn.utils import Tags, compute_class_weight, gen_batches
+from sklearn.utils import compute_class_weight, gen_batches
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
@@ -24,7 +24,7 @@ from skneuro._base.sklearn_private import (
     fit_context,
 )
 from skneuro._base.splits import Split, inner_splits
-from skneuro._base.validation import as_numbers, encode_labels
+from skneuro._base.validation import AllowsNanMixin, as_numbers, encode_labels
 from skneuro._base.views import split_views
 
 from ._held_out import (
@@ -47,7 +47,7 @@ KERNELS = {"linear", "rbf"}
 PRODUCT = "*"
 
 
-class BaseMultiKernelSVM(ClassifierMixin, Estimator):
+class BaseMultiKernelSVM(AllowsNanMixin, ClassifierMixin, Estimator):
     """A multi-kernel SVM, given a rule for C."""
 
     weights: str
@@ -265,11 +265,6 @@ class BaseMultiKernelSVM(ClassifierMixin, Estimator):
             kernels = stack_kernels(queries, self.support_vectors_, self.gammas_, self.terms_)
             decisions.append(np.tensordot(self.kernel_factors_, kernels, 1) @ self.dual_coef_.T)
         return np.concatenate(decisions) + self.intercept_
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        return tags
 
 
 def _check_size(n_subjects: int, n_kernels: int) -> None:

@@ -11,13 +11,14 @@ from sklearn.neighbors import NearestNeighbors
 from sklearn.preprocessing import StandardScaler
 
 from skneuro import NeighborsGraph, PhenotypeGraph, SqrtCosineGraph
+from skneuro._base import blocks
 from skneuro.datasets import fetch_abide
 from skneuro.graph import _affinities
 
 
 @pytest.fixture
 def small_blocks(monkeypatch):
-    monkeypatch.setattr(_affinities, "_BLOCK_ENTRIES", 200)
+    monkeypatch.setattr(blocks, "_PAIRS_AT_ONCE", 200)
 
 
 def uniform(seed, *shape):
@@ -172,7 +173,7 @@ def test_output_stays_sparse_when_tables_are_configured(graph):
 
 @pytest.mark.parametrize("graph", GRAPHS)
 def test_no_square_matrix_is_held(graph, monkeypatch):
-    monkeypatch.setattr(_affinities, "_BLOCK_ENTRIES", 2**16)
+    monkeypatch.setattr(blocks, "_PAIRS_AT_ONCE", 2**16)
     X = uniform(0, 3000, 3)
     tracemalloc.start()
     graph.fit_transform(X)

@@ -21,9 +21,9 @@ from sklearn.model_selection import GridSearchCV, ParameterGrid
 from sklearn.pipeline import make_pipeline
 
 from skneuro import BrainSummaryCNN
-from skneuro.neural import _cnn, _volume_store, _volumes
+from skneuro.neural import _cnn_training, _volume_store, _volumes
 from skneuro.neural._volume_store import VolumeStore
-from skneuro.neural._volumes import Grid, read_volume
+from skneuro.neural._volumes import Layout, stack_channels
 
 SHAPE = (8, 9, 7)
 AFFINE = from_matvec(np.diag([-3.0, 3, 3]), [12, -12, -9])
@@ -166,7 +166,7 @@ def test_scaled_integers(fitted, tmp_path):
 def test_resampling_equals_nilearn():
     image = cohort()[0].reho.iloc[0]
     affine = from_matvec(2 * nib.eulerangles.euler2mat(0.3, 0.1), [-9, -12, -9])
-    volume, _ = read_volume([image], Grid([1], (14, 15, 13), affine), recenter=False)
+    volume, _ = stack_channels([image], Layout([1], (14, 15, 13), affine), recenter=False)
     options = {"interpolation": "linear", "force_resample": True, "copy_header": True}
     expected = resample_img(image, affine, (14, 15, 13), **options).get_fdata()
     inside = expected != 0
@@ -293,7 +293,7 @@ def test_a_class_of_one_and_a_last_batch_of_one():
 def test_early_stopping_keeps_people_on_one_side(monkeypatch):
     X, y = cohort(24)
     people = np.arange(24) % 12
-    calls = spy(monkeypatch, _cnn, "train")
+    calls = spy(monkeypatch, _cnn_training, "train")
     with config_context(enable_metadata_routing=True):
         make_pipeline(small(), "passthrough").fit(X, y, groups=people)
     _, _, training, validation = calls[0]
@@ -336,7 +336,10 @@ def test_memory_spares_training_and_is_never_stale(tmp_path, monkeypatch):
     X, y = cohort()
     X, cache = on_disk(X, tmp_path), tmp_path / "cache"
     features = small(memory=cache).fit_transform(X, y)
-    fits, reads = spy(monkeypatch, _cnn, "train"), spy(monkeypatch, _volumes, "read_voxels")
+    fits, reads = (
+        spy(monkeypatch, _cnn_training, "train"),
+        spy(monkeypatch, _volumes, "read_voxels"),
+    )
     again = small(memory=cache, n_jobs=2)
     np.testing.assert_array_equal(again.fit_transform(X, np.array(["a", "b"])[y]), features)
     assert again.predict(X)[0] in "ab"
@@ -353,7 +356,7 @@ def test_memory_spares_training_and_is_never_stale(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("error", [None, KeyboardInterrupt])
 def test_no_temporary_file_is_left(tmp_path, monkeypatch, error):
-    files, make, train = [], tempfile.TemporaryFile, _cnn.train
+    files, make, train = [], tempfile.TemporaryFile, _cnn_training.train
 
     def in_folder(**options):
         files.append(make(dir=tmp_path, **options))
@@ -366,7 +369,7 @@ def test_no_temporary_file_is_left(tmp_path, monkeypatch, error):
         return train(*args, **kwargs)
 
     monkeypatch.setattr(tempfile, "TemporaryFile", in_folder)
-    monkeypatch.setattr(_cnn, "train", interrupted)
+    monkeypatch.setattr(_cnn_training, "train", interrupted)
     cnn = small()
     if error:
         with pytest.raises(error):

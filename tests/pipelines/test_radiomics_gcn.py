@@ -23,7 +23,7 @@ from skneuro import (
 )
 from skneuro._base import subject_map
 from skneuro.datasets import make_cohort
-from skneuro.neural import _cnn
+from skneuro.neural import _cnn_training, _stopping
 from skneuro.pipelines import make_radiomics_gcn
 
 RUN = ["bold", "t_r"]
@@ -57,8 +57,8 @@ def cohort(tmp_path_factory):
 
 @pytest.fixture
 def trainings(monkeypatch):
-    calls, train = [], _cnn.train
-    monkeypatch.setattr(_cnn, "train", lambda *a, **k: calls.append(a) or train(*a, **k))
+    calls, train = [], _cnn_training.train
+    monkeypatch.setattr(_cnn_training, "train", lambda *a, **k: calls.append(a) or train(*a, **k))
     return calls
 
 
@@ -152,13 +152,13 @@ def test_subjects_who_lack_a_scan(cohort):
         assert np.isfinite(quick(on_missing="nan").fit(X, y).predict_proba(X)).all()
 
 
-def test_groups_reach_the_cnn_through_evaluate(cohort, monkeypatch):
+def test_groups_reach_the_networks_through_evaluate(cohort, monkeypatch):
     X, y, _ = cohort
     people = y.groupby(y).cumcount() // 2 + 100 * y
-    seen, split = [], _cnn.holdout_split
-    monkeypatch.setattr(_cnn, "holdout_split", lambda *a: seen.append(a[2]) or split(*a))
+    seen, split = [], _stopping.holdout_split
+    monkeypatch.setattr(_stopping, "holdout_split", lambda *a: seen.append(a[2]) or split(*a))
     evaluate(quick(), X, y, cv=2, groups=people)
-    assert len(seen) == 2
+    assert len(seen) == 4  # the CNN and the autoencoder, in each fold
     assert all(set(np.bincount(groups)) == {2} for groups in seen)
 
 
