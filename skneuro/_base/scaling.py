@@ -39,7 +39,8 @@ def column_moments(X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return each column's mean and SD without its NaNs. An empty column has 0 and 0."""
     mean, deviation = np.empty((2, X.shape[1]))
     for columns in column_blocks(*X.shape):
-        block = X[:, columns].astype(np.float64)
+        # In one layout, so that a table and an array round alike.
+        block = X[:, columns].astype(np.float64, order="C")
         missing = np.isnan(block)
         count = np.maximum(len(block) - missing.sum(axis=0), 1)
         block[missing] = 0

@@ -27,14 +27,10 @@ from skneuro._base.splits import Split, inner_splits
 from skneuro._base.validation import AllowsNanMixin, as_numbers, encode_labels
 from skneuro._base.views import split_views
 
-from ._held_out import (
-    calibrated_logits,
-    class_votes,
-    fit_calibration,
-    no_calibration,
-    weights_from_evidence,
-)
+from ._calibration import calibrated_logits, fit_calibration, no_calibration
+from ._held_out import weights_from_evidence
 from ._kernels import Term, stack_kernels
+from ._pairs import class_votes
 
 if TYPE_CHECKING:
     from ._problem import Path, Problem

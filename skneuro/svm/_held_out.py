@@ -1,15 +1,11 @@
-"""What held-out decisions tell: the kernels' weights, the best C, and probabilities.
-
-Decisions have one column for each pair of classes, positive for the pair's second class.
-"""
+"""What held-out decisions tell: the kernels' weights, and the best C."""
 
 from collections.abc import Sequence
-from itertools import combinations
 
 import numpy as np
-from scipy import optimize, special, stats
+from scipy import stats
 
-from skneuro._base.sklearn_private import ovr_decision_function
+from ._pairs import class_votes, n_classes_of
 
 CHANCE_Z = 2.5  # above the usual 1.96, as overlapping training sets widen the null
 
@@ -62,57 +58,6 @@ def mean_loss(
     losses = shortfall**2 if squared else np.maximum(shortfall, 0)
     weights = np.abs(signs.T) * costs[:, None]
     return (losses * weights).sum(axis=(1, 2)) / weights.sum()
-
-
-def pair_signs(n_classes: int) -> np.ndarray:
-    """Return (pairs, classes): -1 for a pair's first class, 1 for its second, 0 for the others."""
-    return np.array([second - first for first, second in combinations(np.eye(n_classes), 2)])
-
-
-def n_classes_of(decisions: np.ndarray) -> int:
-    """Return the k that has as many pairs as there are columns."""
-    return int(np.ceil(np.sqrt(2 * decisions.shape[-1] + 1)))
-
-
-def class_votes(decisions: np.ndarray) -> np.ndarray:
-    """Return each class's votes, with ties broken by margin as in scikit-learn's SVC."""
-    return ovr_decision_function(decisions > 0, decisions, n_classes_of(decisions))
-
-
-def no_calibration(n_classes: int) -> np.ndarray:
-    """Return the slope and offsets that leave the margins as they are."""
-    return np.r_[1.0, np.zeros(n_classes)]
-
-
-def fit_calibration(decisions: np.ndarray, codes: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Fit a slope and each class's offset, on Platt's smoothed targets.
-
-    The slope stays positive, so probabilities rank subjects as the margins do, even where
-    held-out decisions are noise.
-    """
-    margins = _class_margins(decisions)
-    n_classes = margins.shape[1]
-    members = np.eye(n_classes)[codes]
-    doubt = 1 / (members.sum(axis=0)[codes, None] + 2)
-    targets = members * (1 - doubt) + (1 - members) * doubt / (n_classes - 1)
-    share = weights[:, None] / weights.sum()
-
-    def loss(calibration: np.ndarray) -> tuple[float, np.ndarray]:
-        log_p = special.log_softmax(calibration[0] * margins + calibration[1:], axis=1)
-        error = share * (np.exp(log_p) - targets)
-        return -np.sum(share * targets * log_p), np.r_[np.sum(error * margins), error.sum(axis=0)]
-
-    bounds = [(1e-3, None)] + [(None, None)] * n_classes
-    return optimize.minimize(loss, no_calibration(n_classes), jac=True, bounds=bounds, tol=1e-12).x
-
-
-def calibrated_logits(decisions: np.ndarray, calibration: np.ndarray) -> np.ndarray:
-    """Apply what :func:`fit_calibration` returned."""
-    return calibration[0] * _class_margins(decisions) + calibration[1:]
-
-
-def _class_margins(decisions: np.ndarray) -> np.ndarray:
-    return decisions @ pair_signs(n_classes_of(decisions))
 
 
 def _pairwise_auc(decisions: np.ndarray, signs: np.ndarray) -> tuple[np.ndarray, ...]:

@@ -8,16 +8,19 @@ import numpy as np
 Term = tuple[str, ...]  # the views whose kernels are multiplied; most often just one
 
 
-def view_kernel(queries: np.ndarray, subjects: np.ndarray, gamma: float | None) -> np.ndarray:
+def view_kernel(
+    queries: np.ndarray, subjects: np.ndarray, gamma: float | None, out: np.ndarray | None = None
+) -> np.ndarray:
     """Return the linear kernel, or given ``gamma`` the RBF, both per feature."""
-    products = queries @ subjects.T
+    products = np.matmul(queries, subjects.T, out=out)
     products /= max(queries.shape[1], 1)
     if gamma is None:
         return products
     products *= 2
     products -= _mean_squares(queries)[:, None]
     products -= _mean_squares(subjects)
-    return np.exp(gamma * products, out=products)
+    products *= gamma
+    return np.exp(products, out=products)
 
 
 def stack_kernels(
@@ -25,16 +28,17 @@ def stack_kernels(
     subjects: Mapping[str, np.ndarray],
     gammas: Mapping[str, float],
     terms: Sequence[Term],
+    out: np.ndarray | None = None,
 ) -> np.ndarray:
     """Return (terms, queries, subjects). Each view's own term comes before its products."""
     shape = (len(next(iter(views.values()))) for views in (queries, subjects))
-    kernels = np.empty((len(terms), *shape))
+    kernels = np.empty((len(terms), *shape)) if out is None else out
     for kernel, term in zip(kernels, terms, strict=True):
         if len(term) == 1:
-            kernel[:] = view_kernel(queries[term[0]], subjects[term[0]], gammas.get(term[0]))
+            view_kernel(queries[term[0]], subjects[term[0]], gammas.get(term[0]), out=kernel)
         else:
             factors = (kernels[terms.index((view,))] for view in term)
-            kernel[:] = functools.reduce(np.multiply, factors)
+            functools.reduce(functools.partial(np.multiply, out=kernel), factors)
     return kernels
 
 
