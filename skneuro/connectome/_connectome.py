@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from skneuro._base.cells import describe, object_column
 from skneuro._base.extractor import Extractor, validate_table
 from skneuro._base.limits import MAX_OUTPUT_VALUES, check_limit
+from skneuro._base.remembered import remembered
 from skneuro._base.sklearn_private import (
     Interval,
     StrOptions,
@@ -21,11 +22,13 @@ from skneuro._base.sklearn_private import (
 from skneuro._base.subject_map import warn_subject
 
 from ._correlation import centre
-from ._edges import edge_mask, edge_names, edges_to_matrices
+from ._edges import edge_names, edge_places, edges_to_matrices
 from ._kinds import KINDS
 from ._regions import disagreement, name_regions
 from ._series import read_series
 from ._tangent import geometric_mean, inverse_sqrt, tangent
+
+TANGENT_BYTES_KEPT = 2**29
 
 
 class Connectome(Extractor):
@@ -60,7 +63,8 @@ class Connectome(Extractor):
     on_missing : {"raise", "nan"}, default="raise"
         Whether a subject with no series is an error, or gets a row of NaN.
     memory : path or joblib.Memory, default=None
-        Where to cache each subject's result, keyed on its content.
+        Where to cache each subject's result, keyed on its content. With it, a process also
+        keeps up to 512 MB of tangents, for the next candidate of a search.
     n_jobs : int, default=None
         The number of subjects to work on at once.
     verbose : int, default=0
@@ -184,7 +188,7 @@ class Connectome(Extractor):
         return edges, varies
 
     def _allocate(self, n_subjects: int) -> np.ndarray:
-        n_edges = int(np.count_nonzero(edge_mask(len(self.regions_), KINDS[self.kind].directed)))
+        n_edges = len(edge_places(len(self.regions_), KINDS[self.kind].directed))
         remedy = "Use a coarser atlas, or transform the cohort in parts."
         check_limit(n_subjects * n_edges, MAX_OUTPUT_VALUES, "edge values", remedy)
         return np.empty((n_subjects, n_edges))
@@ -240,10 +244,13 @@ class Connectome(Extractor):
             }
         )
         well_conditioned = not isinstance(self.shrinkage, str) and self.shrinkage >= 0.25
-        whitening = inverse_sqrt(self.reference_).astype(np.float32 if well_conditioned else float)
+        project = _tangent_edges if self.memory is None else _remembered_tangent_edges
         # Threads gain nothing at these sizes, and would make the rounding depend on n_jobs.
         with threadpool_controller().limit(limits=1, user_api="blas"):
-            tangents = self._map(_tangent_edges, table, {"whitening": whitening}, memory=None)
+            whitening = _whitening(self.reference_).astype(
+                np.float32 if well_conditioned else float
+            )
+            tangents = self._map(project, table, {"whitening": whitening}, memory=None)
             for row, values in zip(varies, tangents, strict=True):
                 edges[row] = values
         return edges
@@ -262,14 +269,28 @@ def _subject_edges(cell: Any, kind: str, **parameters: Any) -> dict[str, Any]:
     if not varies.all():
         warn_subject("some regions are constant or missing, and have zero on their edges.")
     matrix = KINDS[kind].matrix(centred, kept, **parameters)
-    edges = matrix[edge_mask(len(matrix), KINDS[kind].directed)]
+    edges = matrix.take(edge_places(len(matrix), KINDS[kind].directed))
     return {"shape": series.shape, "names": names, "edges": edges, "varies": varies}
 
 
 def _tangent_edges(edges: np.ndarray, varies: np.ndarray, whitening: np.ndarray) -> np.ndarray:
     matrix = tangent(_with_unit_diagonal(edges, len(varies)), whitening)
     matrix[~varies] = matrix[:, ~varies] = 0
-    return matrix[edge_mask(len(varies))]
+    return matrix.take(edge_places(len(varies)))
+
+
+# The candidates of a search share each fold's tangents. On disk, every fold of every run would
+# leave a copy of the cohort behind.
+@remembered(TANGENT_BYTES_KEPT)
+def _remembered_tangent_edges(
+    edges: np.ndarray, varies: np.ndarray, whitening: np.ndarray
+) -> np.ndarray:
+    return _tangent_edges(edges, varies, whitening)
+
+
+@remembered(2**25)
+def _whitening(reference: np.ndarray) -> np.ndarray:
+    return inverse_sqrt(reference)
 
 
 def _with_unit_diagonal(edges: np.ndarray, n_regions: int) -> np.ndarray:

@@ -14,6 +14,12 @@ def edge_mask(n_regions: int, directed: bool = False) -> np.ndarray:
     return mask if directed else np.triu(mask)
 
 
+@functools.lru_cache(maxsize=8)
+def edge_places(n_regions: int, directed: bool = False) -> np.ndarray:
+    """Return each edge's position in the flattened matrix."""
+    return np.flatnonzero(edge_mask(n_regions, directed))
+
+
 def edge_names(regions: Iterable[Any], directed: bool = False) -> np.ndarray:
     """Name each edge ``A--B``, or ``A->B`` from source A to target B.
 
@@ -35,7 +41,7 @@ def edge_names(regions: Iterable[Any], directed: bool = False) -> np.ndarray:
     ['a--b', 'a--c', 'b--c']
     """
     names = np.array([str(region) for region in regions], dtype=object)
-    sources, targets = np.nonzero(edge_mask(len(names), directed))
+    sources, targets = np.divmod(edge_places(len(names), directed), len(names))
     return (names + ("->" if directed else "--"))[sources] + names[targets]
 
 

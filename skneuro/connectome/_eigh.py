@@ -1,6 +1,6 @@
-"""LAPACK's symmetric eigensolver, called through numba.
+"""LAPACK's symmetric eigensolver in single precision, called through numba.
 
-NumPy's would promote single precision to double, and SciPy's would hold the GIL.
+NumPy's would promote the matrix to double, and SciPy's would hold the GIL.
 """
 
 import numpy as np
@@ -9,6 +9,6 @@ from skneuro._base.compiled import kernel
 
 
 @kernel()
-def eigh(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the rising eigenvalues and their eigenvectors, in the matrix's own precision."""
+def single_eigh(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the rising eigenvalues and their eigenvectors."""
     return np.linalg.eigh(matrix)

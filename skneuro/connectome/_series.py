@@ -1,17 +1,14 @@
 """Read one subject's regional time series from an array or a file."""
 
-import random
-import threading
 from pathlib import Path
 from typing import Any
 
-import cachetools
 import numpy as np
 import pandas as pd
 
 from skneuro._base.cells import cell_path, is_image, read_npy
-from skneuro._base.fingerprint import fingerprint
 from skneuro._base.limits import MAX_ARRAY_BYTES, check_limit
+from skneuro._base.remembered import remembered
 
 from ._series_text import parse_series
 
@@ -65,13 +62,8 @@ def read_series(cell: Any) -> Series:
     return values.astype(np.float64, copy=False), names
 
 
-# Parsing takes longer than most connectomes, and every fold asks for the same files. Eviction is
-# random because a pass over a cohort that does not fit would never hit a least-recently-used cache.
-@cachetools.cached(
-    cachetools.RRCache(PARSED_BYTES_KEPT, random.Random(0).choice, lambda series: series[0].nbytes),
-    key=fingerprint,
-    lock=threading.Lock(),
-)
+# Parsing takes longer than most connectomes, and every fold asks for the same files.
+@remembered(PARSED_BYTES_KEPT)
 def _parse_text(path: Path) -> Series:
     try:
         values, names = parse_series(path.read_text("utf-8-sig"))

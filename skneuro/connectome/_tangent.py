@@ -9,9 +9,12 @@ def apply_to_eigenvalues(
     function: Callable[[np.ndarray], np.ndarray], matrix: np.ndarray
 ) -> np.ndarray:
     """Return V f(L) V' for a symmetric matrix V L V'."""
-    from ._eigh import eigh  # numba is slow to import
+    if matrix.dtype == np.float32:
+        from ._eigh import single_eigh  # numba is slow to import
 
-    values, vectors = eigh(matrix)
+        values, vectors = single_eigh(matrix)
+    else:
+        values, vectors = np.linalg.eigh(matrix)
     values = function(values)
     # With the least value set aside this is B B', which BLAS does in half the time.
     least = values.min()

@@ -19,6 +19,7 @@ MAX_TABLE_BYTES = 2**29
 MAX_TABLE_CELLS = 5 * 10**7
 DELIMITERS = "\t;,| "  # a tie goes to the first, since commas and spaces also occur within cells
 _N_SAMPLED = 100
+_NOT_LETTERS = re.compile(r"[\W_]")
 _SHRINK = "Export only the columns that you need."
 
 Rows = dict[int, list[str]]  # the cells of each row that has any, by line number
@@ -35,7 +36,7 @@ class Grid:
 
 def name_key(name: str) -> str:
     """Return what ``Subject ID`` and ``subject_id`` have in common."""
-    return re.sub(r"[\W_]", "", name.casefold())
+    return _NOT_LETTERS.sub("", name.casefold())
 
 
 def read_grid(path: Path, names: Collection[str], sheet: str | None, encoding: str) -> Grid:

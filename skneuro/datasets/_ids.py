@@ -1,5 +1,6 @@
 """Match subject IDs across the ways in which tables and tools spell them."""
 
+import functools
 import re
 import unicodedata
 from collections.abc import Iterable
@@ -14,6 +15,7 @@ _NUMBER = re.compile(r"0*([0-9]+)(?:\.0+)?")
 _SITE_AND_NUMBER = re.compile(r"[a-z].*_([0-9]{5,})")
 
 
+@functools.lru_cache(2**16, typed=True)  # every table of a join spells the same IDs
 def id_key(subject: Any) -> str:
     """Return what ``50002``, ``0050002``, ``50002.0`` and ``sub-0050002`` have in common."""
     label = unicodedata.normalize("NFKC", str(subject)).strip().casefold().removeprefix("sub-")

@@ -2,6 +2,7 @@
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.signal import lfilter
 
 Floats = NDArray[np.float64]
 
@@ -13,9 +14,7 @@ def slow_noise(rng: np.random.Generator, shape: tuple[int, int], t_r: float) -> 
     memory = np.exp(-t_r / 2.0)
     noise = rng.standard_normal(shape)
     noise[1:] *= np.sqrt(1 - memory**2)
-    for t in range(1, len(noise)):
-        noise[t] += memory * noise[t - 1]
-    return noise
+    return lfilter([1], [1, -memory], noise, axis=0)
 
 
 def share_out(by_class: Floats, n_targets: int) -> Floats:

@@ -168,7 +168,8 @@ def get_column(X: Table, position: int) -> pd.Series:
 def category_codes(column: pd.Series, categories: Iterable[Any]) -> np.ndarray:
     """Return each cell's position among the categories, or -1."""
     positions = {category: position for position, category in enumerate(categories)}
-    return np.array([positions.get(cell, -1) for cell in column.tolist()])
+    codes, values = pd.factorize(np.asarray(column))  # a missing cell has the code -1
+    return np.array([*(positions.get(value, -1) for value in values.tolist()), -1])[codes]
 
 
 def _find(X: Table, name: Any, parameter: str) -> list[int]:
@@ -181,6 +182,8 @@ def _find(X: Table, name: Any, parameter: str) -> list[int]:
             f"{parameter} names the column {quote(name)}, but X is an array without names. Give "
             "its position, or put make_views in front, which keeps names."
         )
+    if name in X.columns and X.columns.is_unique:
+        return X.columns.get_indexer(pd.Index([name])).tolist()
     columns = list(map(str, X.columns.tolist()))
     suffix, prefix = f"{SEPARATOR}{name}", f"{name}{SEPARATOR}"
     found = [i for i, column in enumerate(columns) if column == name]

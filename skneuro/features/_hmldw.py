@@ -1,6 +1,6 @@
 """The maths of manifold fusion: sparse regression that is smooth on each view's graph.
 
-With features A, centred one-hot labels B and a Laplacian L_m for each view, minimise::
+With features A, centred labels B and a Laplacian L_m for each view, minimise::
 
     |B - A H|^2 + l1 sum_m alpha_m tr(H' A' L_m A H)
                 + l2 sum_i (|H_i|^2 + eps)^(p / 2) + tau sum_m alpha_m log alpha_m
@@ -13,8 +13,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 from scipy.special import softmax, xlogy
-from sklearn.metrics.pairwise import euclidean_distances
 from sklearn.utils import gen_batches
+from sklearn.utils.extmath import row_norms
+
+from skneuro._base.blocks import row_blocks
 
 EPS = 1e-12
 # The smoothing by EPS keeps every row off zero. A row with a norm below this counts as zero.
@@ -38,14 +40,22 @@ def heat_laplacian(view: np.ndarray, n_neighbors: int) -> sparse.csr_array:
     Every subject that ties for the last place is a neighbour, so row order does not matter.
     The kernel's width is the mean squared distance between neighbours.
     """
-    n = len(view)
-    squares = euclidean_distances(view, squared=True)
-    rounding = 1e-9 * squares.mean()
-    np.fill_diagonal(squares, np.inf)
-    last = min(n_neighbors, n - 1) - 1
-    near = squares <= np.partition(squares, last, axis=1)[:, [last]] + rounding
-    edges = np.nonzero(near | near.T)
-    lengths = squares[edges]
+    n, last = len(view), min(n_neighbors, len(view) - 1) - 1
+    norms = row_norms(view, squared=True)
+    rounding = 2e-9 * norms.mean()
+    pairs, lengths = [], []
+    for rows in row_blocks(n, n):
+        squares = view[rows] @ view.T
+        squares *= -2
+        squares += norms
+        squares += norms[rows, None]
+        np.fill_diagonal(squares[:, rows], np.inf)
+        near = np.flatnonzero(squares <= np.partition(squares, last)[:, [last]] + rounding)
+        pairs.append(near + n * rows.start)
+        lengths.append(squares.take(near).clip(0))
+    first, second = np.divmod(np.concatenate(pairs), n)
+    both_ways, where = np.unique([n * first + second, n * second + first], return_index=True)
+    edges, lengths = np.divmod(both_ways, n), np.tile(np.concatenate(lengths), 2)[where]
     heat = np.exp(-lengths / (max(lengths.mean(), rounding) or 1))
     adjacency = sparse.csr_array((heat * (n / heat.sum()), edges), shape=(n, n))
     return sparse.diags_array(adjacency.sum(axis=1), format="csr") - adjacency

@@ -6,6 +6,7 @@ from numbers import Integral, Real
 from typing import Any, Self
 
 import numpy as np
+from scipy.linalg import helmert
 from sklearn.base import TransformerMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
@@ -148,7 +149,9 @@ class ManifoldFusion(AllowsNanMixin, TransformerMixin, Estimator):
             for key, values in view_scaling.items():
                 scaling[key][columns] = values
 
-        target = np.eye(len(classes))[codes]
+        # Centred one-hot labels span one dimension fewer than the classes. A rotation into it
+        # changes no norm, and for two classes it makes every product with a vector.
+        target = helmert(len(classes)).T[codes]
         target -= target.mean(axis=0)
         strongest_pull = np.linalg.norm(rows @ target, axis=1).max()
         solution = minimize(

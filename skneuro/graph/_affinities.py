@@ -41,10 +41,18 @@ def stack_blocks(
     """Gather the non-zero entries of ``affinities(rows)`` over all blocks of rows."""
     blocks, n_edges = [], 0
     for rows in row_blocks(n_rows, n_train):
-        blocks.append(sparse.csr_matrix(affinities(rows), dtype=np.float64))
+        blocks.append(_compress(affinities(rows)))
         n_edges += blocks[-1].nnz
         check_edge_count(n_edges)
     return sparse.vstack(blocks, format="csr")
+
+
+def _compress(block: np.ndarray) -> sparse.csr_matrix:
+    """Do what ``csr_matrix(block)`` does, several times as fast."""
+    n_rows, width = block.shape
+    places = np.flatnonzero(block != 0)
+    starts = places.searchsorted(width * np.arange(n_rows + 1))
+    return sparse.csr_matrix((block.take(places), places % width, starts), block.shape, np.float64)
 
 
 def comparable(affinities: np.ndarray) -> np.ndarray:

@@ -102,7 +102,8 @@ class NeighborsGraph(Graph):
         return stack_blocks(affinities, len(X), len(self.subjects_))
 
     def _squared_distances(self, scaled: np.ndarray) -> np.ndarray:
-        squared = -2 * scaled @ self.subjects_.T
+        squared = scaled @ self.subjects_.T
+        squared *= -2
         squared += self.squared_norms_
         squared += row_norms(scaled, squared=True)[:, None]
         return np.maximum(squared, 0, out=squared)

@@ -1,5 +1,6 @@
 """Follow feature names through one fitted model to its classifier."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -13,8 +14,8 @@ from skneuro.svm._kernels import view_kernel
 
 from ._steps import chain, walk
 
-_EDGE = r"^(?P<source>.+?)(?P<link>--|->)(?P<target>.+)$"
-_RADIOMIC = r"^(.+)_(?:original|wavelet|log|square|exp|gradient|lbp)[^_]*_[a-z2D]+_[^_]+$"
+_EDGE = re.compile(r"(.+?)(--|->)(.+)")
+_RADIOMIC = re.compile(r"(.+)_(?:original|wavelet|log|square|exp|gradient|lbp)[^_]*_[a-z2D]+_[^_]+")
 
 
 def used_features(model: Any) -> pd.DataFrame:
@@ -45,12 +46,15 @@ def used_features(model: Any) -> pd.DataFrame:
 
 def split_names(features: pd.Index) -> pd.DataFrame:
     """Read the view, and the two ends of an edge or the region, from each feature's name."""
-    parts = features.to_series().astype(str).str.rpartition(SEPARATOR)
-    names = parts[2].str.extract(_EDGE)
-    names.insert(0, "view", parts[0].replace("", UNNAMED_VIEW))
-    names["directed"] = names.pop("link") == "->"
-    names["region"] = parts[2].str.extract(_RADIOMIC)[0]
-    return names
+    columns = ["view", "source", "target", "directed", "region"]
+    return pd.DataFrame(map(_split_name, features.astype(str).tolist()), features, columns)
+
+
+def _split_name(feature: str) -> tuple[Any, ...]:
+    view, _, name = feature.rpartition(SEPARATOR)
+    edge, radiomic = _EDGE.fullmatch(name), _RADIOMIC.fullmatch(name)
+    source, link, target = edge.groups() if edge else (None, None, None)
+    return view or UNNAMED_VIEW, source, target, link == "->", radiomic and radiomic[1]
 
 
 def regions_by_view(model: Any) -> dict[str, list[str]]:

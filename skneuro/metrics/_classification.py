@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from sklearn.metrics import confusion_matrix
+from sklearn.utils import check_consistent_length, column_or_1d
 from sklearn.utils.multiclass import unique_labels
 
 from skneuro._base.messages import quote, shortlist
@@ -107,5 +107,7 @@ def _measure(name: str, y_true: Any, y_pred: Any, pos_label: Any) -> float:
             raise ValueError(f"Only the class {quote(classes.item())} occurs. Pass pos_label.")
         all_patients = classes[0] == (1 if pos_label is None else pos_label)
         return 1.0 if all_patients == (name == "sensitivity") else np.nan
-    counts = confusion_matrix(y_true, y_pred, labels=classes)
+    check_consistent_length(y_true, y_pred)
+    counts = np.zeros((len(classes), len(classes)))
+    np.add.at(counts, tuple(classes.searchsorted(column_or_1d(y)) for y in (y_true, y_pred)), 1)
     return float(confusion_measures(counts, positive_class(classes, pos_label))[name])

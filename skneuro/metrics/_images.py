@@ -3,8 +3,8 @@
 from typing import Any
 
 import numpy as np
-from scipy.spatial import distance
-from skimage.metrics import peak_signal_noise_ratio, structural_similarity
+import pandas as pd
+from skimage.metrics import structural_similarity
 
 from skneuro._base.cells import is_image, is_path
 from skneuro._base.images import load_image, read_voxels
@@ -37,11 +37,10 @@ def psnr(reference: Any, image: Any, *, mask: Any = None, data_range: float | No
     20.0
     """
     truth, estimate, inside = _compared(reference, image, mask)
+    errors = np.subtract(truth, estimate, out=np.zeros_like(truth), where=inside)
+    mean_square = np.square(errors, out=errors).sum() / np.count_nonzero(inside)
     with np.errstate(divide="ignore"):
-        ratio = peak_signal_noise_ratio(
-            truth[inside], estimate[inside], data_range=_range(truth, data_range)
-        )
-    return float(ratio)
+        return float(10 * np.log10(_range(truth, data_range) ** 2 / mean_square))
 
 
 def ssim(reference: Any, image: Any, *, mask: Any = None, data_range: float | None = None) -> float:
@@ -113,21 +112,24 @@ def dice(reference: Any, labels: Any) -> float:
     >>> dice(np.array([[1, 1], [0, 0]]), np.array([[1, 0], [1, 0]]))
     0.5
     """
-    first, second = (np.nan_to_num(voxels).ravel() for voxels in _on_one_grid(reference, labels))
-    labelled = (first != 0) | (second != 0)
-    first, second = first[labelled], second[labelled]
-    names, other_names = (np.unique(voxels[voxels != 0]) for voxels in (first, second))
-    if (names % 1).any() or (other_names % 1).any():
+    first, second = (np.nan_to_num(v).ravel("F") for v in _on_one_grid([reference, labels]))
+    sizes, other_sizes = (pd.Series(v[v != 0], dtype=float).value_counts() for v in (first, second))
+    if any((counts.index % 1).any() for counts in (sizes, other_sizes)):
         raise ValueError("Dice needs masks or labels, and got intensities. Threshold them first.")
-    if len(names) == len(other_names) == 1:  # one mask may be coded 1 and the other 255
-        return 1 - float(distance.dice(first != 0, second != 0))
-    gaps = [distance.dice(first == name, second == name) for name in np.union1d(names, other_names)]
-    return 1 - float(np.mean(gaps)) if gaps else 1.0
+    if len(sizes) == len(other_sizes) == 1:  # one mask may be coded 1 and the other 255
+        return (
+            2
+            * np.count_nonzero(np.logical_and(first, second))
+            / (sizes.item() + other_sizes.item())
+        )
+    totals = sizes.add(other_sizes, fill_value=0)
+    shared = pd.Series(first[(first == second) & (first != 0)], dtype=float).value_counts()
+    return float((2 * shared / totals).sum() / len(totals)) if len(totals) else 1.0
 
 
-def _on_one_grid(*cells: Any) -> list[np.ndarray]:
+def _on_one_grid(cells: list[Any], dtype: Any = None) -> list[np.ndarray]:
     images = [load_image(cell, ndim=(2, 3)) for cell in cells]
-    arrays = [read_voxels(image, np.float64) for image in images]
+    arrays = [read_voxels(image, dtype) for image in images]
     shapes = [np.atleast_3d(array).shape for array in arrays]
     affines = [
         image.affine
@@ -144,7 +146,8 @@ def _on_one_grid(*cells: Any) -> list[np.ndarray]:
 
 def _compared(reference: Any, image: Any, mask: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return both images, and the voxels that count."""
-    truth, estimate, *masks = _on_one_grid(reference, image, *([] if mask is None else [mask]))
+    cells = [reference, image] if mask is None else [reference, image, mask]
+    truth, estimate, *masks = _on_one_grid(cells, np.float64)
     inside = np.isfinite(truth) & np.isfinite(estimate)
     for voxels in masks:
         inside &= np.nan_to_num(voxels) != 0
@@ -155,7 +158,8 @@ def _compared(reference: Any, image: Any, mask: Any) -> tuple[np.ndarray, np.nda
 
 def _range(truth: np.ndarray, data_range: float | None) -> float:
     if data_range is None:
-        data_range = float(np.ptp(truth[np.isfinite(truth)]))
+        finite = np.isfinite(truth)
+        data_range = float(np.ptp(truth if finite.all() else truth[finite]))
     if not data_range > 0:
         raise ValueError("The reference has no range of intensities. Pass a positive data_range.")
     return data_range

@@ -9,6 +9,7 @@ import torch
 from sklearn.utils import gen_batches
 from sklearn.utils.validation import check_is_fitted
 from torch import Tensor, nn
+from torch.func import functional_call
 
 from skneuro._base.estimator import Estimator
 from skneuro._base.limits import check_limit
@@ -20,7 +21,7 @@ from skneuro._base.validation import AllowsNanMixin, validate_numbers
 from ._batches import Batches
 from ._parameters import COUNT, TRAINING_CONSTRAINTS
 from ._span import IsotropicAdam, Span
-from ._state import resolve_device, restore
+from ._state import as_double, resolve_device, seeded
 from ._training import Batch, History, Objective, Validation, train
 
 MAX_VALUES = 2**31  # subjects x features
@@ -86,10 +87,12 @@ class Autoencoder(AllowsNanMixin, Estimator):
             description=type(self).__name__,
         )
 
-    def _apply(self, build: Callable[[], nn.Module], X: Any) -> np.ndarray:
+    def _apply(self, build: Callable[[int], nn.Module], X: Any) -> np.ndarray:
+        """Run the fitted weights in a module, which ``build`` makes for a number of inputs."""
         check_is_fitted(self, "weights_")
         X = validate_numbers(self, X, reset=False)
-        # In double precision, the size of the batch leaves no visible trace.
-        module = restore(build, self.weights_).double()
+        with seeded(0):
+            module = build(1)  # its own weights go unused, and wide ones are slow to draw
+        weights = {name: as_double(values) for name, values in self.weights_.items()}
         blocks = (apply_scaling(X[rows], self.scaling_) for rows in gen_batches(len(X), 1024))
-        return np.vstack([module(torch.from_numpy(block)).numpy() for block in blocks])
+        return np.vstack([functional_call(module, weights, torch.from_numpy(x)) for x in blocks])

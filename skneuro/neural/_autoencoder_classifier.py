@@ -146,8 +146,7 @@ class AutoencoderClassifier(NetworkClassifierMixin, Autoencoder):
     def predict_proba(self, X: Any) -> np.ndarray:
         """Return the probabilities, of shape (n_subjects, n_classes)."""
 
-        def build() -> DiagNet:
-            n_components, n_features = self.weights_["encoder.weight"].shape
-            return DiagNet(n_features, n_components, len(self.classes_))
+        def build(n_inputs: int) -> DiagNet:
+            return DiagNet(n_inputs, len(self.weights_["encoder.bias"]), len(self.classes_))
 
         return softmax(self._apply(build, X), axis=1)

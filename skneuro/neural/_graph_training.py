@@ -17,7 +17,7 @@ from ._graph_layers import Projection
 from ._graph_networks import GraphNetwork
 from ._messages import Population, Queries
 from ._span import IsotropicAdam
-from ._state import Weights
+from ._state import Weights, as_double
 from ._training import Batch, Objective
 
 # Never below 1: behind a supervised step, held-out subjects look easier than new ones.
@@ -179,19 +179,14 @@ class FrozenPopulation:
     def _query(
         self, inputs: Sequence[np.ndarray], affinities: sparse.csr_matrix
     ) -> Iterator[tuple[Tensor, Queries]]:
-        # In double precision, the size of the batch leaves no visible trace.
-        weights = {name: _double(value) for name, value in self.weights.items()}
+        weights = {name: as_double(value) for name, value in self.weights.items()}
         for rows in gen_batches(affinities.shape[0], _QUERY_BATCH):
             part = affinities[rows]
             # Only the neighbours' messages are read. Node 0 keeps the list from being empty.
             senders = np.union1d(part.indices, [0])
             local = (part.data, np.searchsorted(senders, part.indices), part.indptr)
             part = sparse.csr_matrix(local, shape=(part.shape[0], len(senders)))
-            features = [_double(x[rows]) for x in inputs]
-            heard = (_double(message[:, senders]) for message in self.messages)
+            features = [as_double(x[rows]) for x in inputs]
+            heard = (as_double(message[:, senders]) for message in self.messages)
             queries = Queries(SparseAdjacency(part, features[0]), heard, len(senders))
             yield functional_call(self.network.eval(), weights, (features, queries)), queries
-
-
-def _double(values: np.ndarray) -> Tensor:
-    return torch.from_numpy(np.array(values, dtype=np.float64, order="C"))

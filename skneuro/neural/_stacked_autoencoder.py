@@ -144,7 +144,7 @@ class StackedAutoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Auto
 
     def transform(self, X: Any) -> np.ndarray:
         """Return the codes, of shape (n_subjects, n_components)."""
-        return self._apply(lambda: StackedEncoder(self.widths_), X)
+        return self._apply(lambda n_inputs: StackedEncoder([n_inputs, *self.widths_[1:]]), X)
 
     def _choose_widths(self, n_subjects: int, n_features: int) -> list[int]:
         if self.n_components == "auto":

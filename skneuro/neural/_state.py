@@ -65,3 +65,8 @@ def restore(build: Callable[[], Module], weights: Weights) -> Module:
     # A copy, because joblib may hand over read-only memory maps.
     module.load_state_dict({name: torch.tensor(value) for name, value in weights.items()})
     return module.eval().requires_grad_(False)
+
+
+def as_double(values: np.ndarray) -> torch.Tensor:
+    """Copy to double precision, in which the size of a batch leaves no visible trace."""
+    return torch.from_numpy(np.array(values, dtype=np.float64, order="C"))

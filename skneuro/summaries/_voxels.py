@@ -9,8 +9,11 @@ import numpy as np
 from nibabel.affines import apply_affine, from_matvec, voxel_sizes
 from scipy import ndimage, sparse
 
+from skneuro._base.remembered import remembered
+
 # In millimetres. A point halfway between two voxels then goes the same way in any axis order.
 _TIE_BREAK = 1e-3
+_ALIGNED_BYTES_KEPT = 2**26  # most runs of a cohort share one grid
 _FWHM_PER_SIGMA = np.sqrt(8 * np.log(2))
 
 
@@ -61,10 +64,7 @@ class Voxels:
 
     def sample(self, maps: np.ndarray, affine: np.ndarray) -> np.ndarray:
         """Interpolate a 4-D array of maps linearly at the voxels, giving (voxels, maps)."""
-        places = _places(self.positions, affine).T
-        return np.column_stack(
-            [ndimage.map_coordinates(m, places, float, order=1) for m in np.moveaxis(maps, 3, 0)]
-        )
+        return _interpolate(maps, _places(self.positions, affine).T)
 
     def to_images(self, maps: list[np.ndarray], fwhm: float | None) -> list[Any]:
         """Turn (voxels,) or (voxels, k) arrays into images, smoothed within the mask."""
@@ -95,12 +95,18 @@ def nearest_on_grid(
     if values.shape == grid_shape and np.allclose(affine, grid_affine, atol=1e-4):
         return values
     nudged = from_matvec(np.eye(3), [_TIE_BREAK] * 3) @ grid_affine
-    return ndimage.affine_transform(
-        values,
-        np.linalg.solve(affine, nudged),
-        output_shape=grid_shape,
-        order=0,
-        mode="grid-constant",
+    return _nearest(values, np.linalg.solve(affine, nudged), tuple(map(int, grid_shape)))
+
+
+@remembered(_ALIGNED_BYTES_KEPT)
+def _nearest(values: np.ndarray, to_values: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    return ndimage.affine_transform(values, to_values, 0, shape, order=0, mode="grid-constant")
+
+
+@remembered(_ALIGNED_BYTES_KEPT)
+def _interpolate(maps: np.ndarray, places: np.ndarray) -> np.ndarray:
+    return np.column_stack(
+        [ndimage.map_coordinates(m, places, float, order=1) for m in np.moveaxis(maps, 3, 0)]
     )
 
 

@@ -8,7 +8,6 @@ import nibabel as nib
 import numpy as np
 import pandas as pd
 import pytest
-from nibabel.arrayproxy import ArrayProxy
 from nilearn import plotting
 from nilearn.image import resample_to_img
 from numpy.testing import assert_allclose, assert_array_equal
@@ -16,6 +15,7 @@ from scipy import stats
 from sklearn.metrics import roc_auc_score
 
 from skneuro import BrainSummaries
+from skneuro._base import images
 from skneuro.datasets import make_cohort
 from skneuro.summaries import _brain_summaries, _subject
 from tests.summaries.reference import (
@@ -33,13 +33,8 @@ DATA = (20 * DATA).round().astype(np.float32)
 @pytest.fixture
 def reads(monkeypatch):
     """The files whose voxels have been read."""
-    files, original = [], ArrayProxy.__array__
-
-    def spy(proxy, *args, **kwargs):
-        files.append(proxy.file_like)
-        return original(proxy, *args, **kwargs)
-
-    monkeypatch.setattr(ArrayProxy, "__array__", spy)
+    files = []
+    monkeypatch.setattr(images, "_check_file_size", lambda proxy: files.append(proxy.file_like))
     return files
 
 
