@@ -5,12 +5,9 @@ hence recenter=True. The folder and the two baselines are those of ixi_radiomics
 """
 
 import argparse
-import os
 import tempfile
-import warnings
-from pathlib import Path
 
-from ixi_radiomics import classifier, read_ixi, region_volumes
+from ixi_radiomics import classifier, parse_arguments, read_ixi, region_volumes
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 
@@ -42,18 +39,9 @@ def compare(X, y, args, cache):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", nargs="?", type=Path, help="default: $SKNEURO_TEST_DATA/ixi")
-    parser.add_argument("--cache", help="keep the features and networks here, for the next run")
     parser.add_argument("--voxel-size", type=float, default=6, help="the CNN's, in mm")
     parser.add_argument("--n-filters", type=int, default=8)
-    parser.add_argument("--n-jobs", type=int, default=-1)
-    parser.add_argument("--quick", action="store_true", help="run on a tiny simulated cohort")
-    args = parser.parse_args()
-    if not (args.quick or args.folder or "SKNEURO_TEST_DATA" in os.environ):
-        parser.error("give the folder of IXI scans, or --quick")
-    # Some of IXI's smallest regions are absent in a few subjects, and the pipelines impute them.
-    warnings.filterwarnings("ignore", ".*are absent, or too small")
-
+    args = parse_arguments(parser)
     with tempfile.TemporaryDirectory(dir=".") as scratch:
         if args.quick:
             print("This cohort is simulated. Its scores say nothing about real data.\n")
@@ -61,7 +49,7 @@ def main():
                 12, n_regions=6, images="t1", voxel_size=20, data_dir=scratch, random_state=0
             )
         else:
-            X, targets = read_ixi(args.folder or Path(os.environ["SKNEURO_TEST_DATA"], "ixi"))
+            X, targets = read_ixi(args.folder)
             y = targets["over 50"]
         compare(X[["t1", "labels"]], y, args, args.cache or scratch)
 

@@ -57,24 +57,30 @@ def compare(X, targets, cv, cache, n_jobs):
         print(evaluate(models, X.join(volumes), y, cv=cv, return_estimators=False))
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
+def parse_arguments(parser):
+    """Add the arguments that both IXI examples take, and read them."""
     parser.add_argument("folder", nargs="?", type=Path, help="default: $SKNEURO_TEST_DATA/ixi")
-    parser.add_argument("--cache", help="keep the features here, for the next run")
+    parser.add_argument("--cache", help="keep the costly results here, for the next run")
     parser.add_argument("--n-jobs", type=int, default=-1)
     parser.add_argument("--quick", action="store_true", help="run on a small simulated cohort")
     args = parser.parse_args()
-    if not (args.quick or args.folder or "SKNEURO_TEST_DATA" in os.environ):
-        parser.error("give the folder of IXI scans, or --quick")
-    # Some of IXI's smallest regions are absent in a few subjects, and the pipeline imputes them.
+    if not (args.quick or args.folder):
+        if "SKNEURO_TEST_DATA" not in os.environ:
+            parser.error("give the folder of IXI scans, or --quick")
+        args.folder = Path(os.environ["SKNEURO_TEST_DATA"], "ixi")
+    # Some of IXI's smallest regions are absent in a few subjects, and the pipelines impute them.
     warnings.filterwarnings("ignore", ".*are absent, or too small")
+    return args
 
+
+def main():
+    args = parse_arguments(argparse.ArgumentParser(description=__doc__))
     with tempfile.TemporaryDirectory(dir=".") as scratch:
         if args.quick:
             X, y = make_cohort(20, n_regions=8, images="t1", data_dir=scratch, random_state=0)
             X, targets = X[["t1", "labels"]], {"simulated patients": y}
         else:
-            X, targets = read_ixi(args.folder or Path(os.environ["SKNEURO_TEST_DATA"], "ixi"))
+            X, targets = read_ixi(args.folder)
         compare(X, targets, 2 if args.quick else 10, args.cache or scratch, args.n_jobs)
 
 

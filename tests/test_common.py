@@ -222,3 +222,10 @@ def test_connectome_users_do_not_import_torch(run_python):
     code = "import sys; from skneuro import Connectome, MultiKernelSVM, evaluate, pipelines; "
     code += "pipelines.make_connectome_mkl(); print('torch' in sys.modules)"
     assert run_python(code).strip() == "False"
+
+
+def test_a_saved_network_predicts_without_importing_the_training_loop(run_python, tmp_path):
+    estimator, X, y = numeric_case("MultiBranchGCNClassifier")
+    (tmp_path / "model").write_bytes(pickle.dumps((estimator.fit(X, y), X)))
+    code = "import pickle, sys; model, X = pickle.load(open('model', 'rb')); model.predict(X); "
+    assert run_python(code + "print('skorch' in sys.modules)").strip() == "False"

@@ -21,7 +21,7 @@ from .cells import cell_path, is_image, is_path
 from .limits import MAX_IMAGE_VALUES, MAX_VOXELS, check_limit
 
 PICTURE_SUFFIXES = {".png", ".jpg", ".jpeg"}
-_DAMAGE = (
+_DAMAGE: tuple[Any, ...] = (
     OSError,
     EOFError,
     zlib.error,

@@ -43,7 +43,7 @@ def heat_laplacian(view: np.ndarray, n_neighbors: int) -> sparse.csr_array:
     n, last = len(view), min(n_neighbors, len(view) - 1) - 1
     norms = row_norms(view, squared=True)
     rounding = 2e-9 * norms.mean()
-    pairs, lengths = [], []
+    pairs, distances = [], []
     for rows in row_blocks(n, n):
         squares = view[rows] @ view.T
         squares *= -2
@@ -52,10 +52,10 @@ def heat_laplacian(view: np.ndarray, n_neighbors: int) -> sparse.csr_array:
         np.fill_diagonal(squares[:, rows], np.inf)
         near = np.flatnonzero(squares <= np.partition(squares, last)[:, [last]] + rounding)
         pairs.append(near + n * rows.start)
-        lengths.append(squares.take(near).clip(0))
+        distances.append(squares.take(near).clip(0))
     first, second = np.divmod(np.concatenate(pairs), n)
     both_ways, where = np.unique([n * first + second, n * second + first], return_index=True)
-    edges, lengths = np.divmod(both_ways, n), np.tile(np.concatenate(lengths), 2)[where]
+    edges, lengths = np.divmod(both_ways, n), np.tile(np.concatenate(distances), 2)[where]
     heat = np.exp(-lengths / (max(lengths.mean(), rounding) or 1))
     adjacency = sparse.csr_array((heat * (n / heat.sum()), edges), shape=(n, n))
     return sparse.diags_array(adjacency.sum(axis=1), format="csr") - adjacency

@@ -59,7 +59,7 @@ class CrossModalSRGAN(Extractor):
         The weight of the distance between the discriminator's features.
     adversarial_weight : float, default=0.002
         The weight of fooling the discriminator. With both weights at 0 there is none.
-    leak_weight : float, default=0.3
+    leak_weight : float, default=0.375
         The penalty for copying a lesion that only a guide shows. Lower values
         trust the guides more.
     learning_rate : float, default=0.004
@@ -136,7 +136,7 @@ class CrossModalSRGAN(Extractor):
         n_blocks: int = 4,
         perceptual_weight: float = 0.02,
         adversarial_weight: float = 0.002,
-        leak_weight: float = 0.3,
+        leak_weight: float = 0.375,
         learning_rate: float = 0.004,
         batch_size: int = 16,
         max_epochs: int = 100,

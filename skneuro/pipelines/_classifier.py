@@ -16,7 +16,7 @@ AGE_NAMES = {"age", "age_at_scan", "age_years", "age_months", "interview_age"}
 
 
 def make_classifier(
-    series: str | Sequence[str] | None = ("series",),
+    series: str | Sequence[str] | None = "series",
     morphometry: str | Sequence[str] | None = None,
     phenotypes: str | Sequence[str] | None = None,
     *,
@@ -25,6 +25,7 @@ def make_classifier(
     on_missing: str = "raise",
     memory: Any = None,
     n_jobs: int | None = None,
+    verbose: int = 0,
     random_state: Any = 0,
 ) -> Pipeline:
     """Build the recommended classifier, which tunes itself on its training subjects.
@@ -36,8 +37,8 @@ def make_classifier(
 
     Parameters
     ----------
-    series : str or sequence of str, default=("series",)
-        The columns of regional series, one for each atlas.
+    series : str, sequence of str or None, default="series"
+        The column of series, or one for each atlas. ``None`` if the cohort has no fMRI.
     morphometry : str or sequence of str, default=None
         Columns of numbers, such as thicknesses and volumes. They may have gaps.
     phenotypes : str or sequence of str, default=None
@@ -47,7 +48,7 @@ def make_classifier(
         ``age_at_scan``, ``age_years``, ``age_months`` or ``interview_age``.
     class_weight, random_state
         As for :class:`~skneuro.MultiKernelSVMCV`.
-    on_missing, memory, n_jobs
+    on_missing, memory, n_jobs, verbose
         As for :class:`~skneuro.Connectome`.
 
     Returns
@@ -68,8 +69,13 @@ def make_classifier(
     if age == "auto":
         age = next((name for name in phenotypes if str(name).lower() in AGE_NAMES), None)
 
-    tangent = {"shrinkage": 0.6, "on_missing": on_missing, "memory": memory, "n_jobs": n_jobs}
-    views: dict[str, Any] = {name: (Connectome("tangent", **tangent), name) for name in atlases}
+    reading: dict[str, Any] = {
+        "on_missing": on_missing,
+        "memory": memory,
+        "n_jobs": n_jobs,
+        "verbose": verbose,
+    }
+    views = {name: (Connectome("tangent", shrinkage=0.6, **reading), name) for name in atlases}
     measures: dict[str, Any] = {}
     if as_list(morphometry):
         measures["morphometry"] = "passthrough", as_list(morphometry)

@@ -23,6 +23,7 @@ def make_connectome_mkl(
     on_missing: str = "raise",
     memory: Any = None,
     n_jobs: int | None = None,
+    verbose: int = 0,
     random_state: Any = 0,
 ) -> Pipeline:
     """Build the multi-connectome SVM: one view for each kind, selection at p < 0.05, tuned C.
@@ -39,7 +40,7 @@ def make_connectome_mkl(
         The kinds of :class:`~skneuro.Connectome`.
     weights, cv, scoring, class_weight, random_state
         As for :class:`~skneuro.MultiKernelSVMCV`.
-    on_missing, memory, n_jobs
+    on_missing, memory, n_jobs, verbose
         As for :class:`~skneuro.Connectome`.
 
     Returns
@@ -61,7 +62,9 @@ def make_connectome_mkl(
     for column in columns:
         for kind in as_list(kinds):
             name = kind if len(columns) == 1 else f"{column}_{kind}"
-            connectome = Connectome(kind, on_missing=on_missing, memory=memory, n_jobs=n_jobs)
+            connectome = Connectome(
+                kind, on_missing=on_missing, memory=memory, n_jobs=n_jobs, verbose=verbose
+            )
             views[name] = connectome, column
     svm = MultiKernelSVMCV(
         cv=cv,

@@ -15,7 +15,7 @@ FEATURE_CLASSES = ("firstorder", "glcm")
 
 def make_cross_srgan(
     image: str,
-    guides: str | Sequence[str] = (),
+    guides: str | Sequence[str] | None = None,
     *,
     target: str | None = None,
     labels: str | None = None,
@@ -25,8 +25,10 @@ def make_cross_srgan(
     sharpen: bool = True,
     fuse: bool = True,
     class_weight: Any = None,
+    on_missing: str = "raise",
     memory: Any = None,
     n_jobs: int | None = None,
+    verbose: int = 0,
     random_state: Any = 0,
 ) -> Pipeline:
     """Build Cross-SRGAN + HMLDW: sharpen, extract features, fuse them, and classify.
@@ -40,7 +42,7 @@ def make_cross_srgan(
     ----------
     image : str
         The column of volumes or slices to sharpen.
-    guides : str or sequence of str, default=()
+    guides : str or sequence of str, default=None
         Columns of other modalities.
     target : str, default=None
         A column of high-resolution versions of ``image``, to learn from real pairs.
@@ -55,7 +57,7 @@ def make_cross_srgan(
     sharpen, fuse : bool, default=True
         ``False`` gives the paper's ablations: no super-resolution, and no fusion.
     class_weight : dict or "balanced", default=None
-    memory, n_jobs
+    on_missing, memory, n_jobs, verbose
         As for :class:`~skneuro.CrossModalSRGAN` and :class:`~skneuro.RadiomicsExtractor`.
     random_state : int or RandomState, default=0
 
@@ -76,9 +78,14 @@ def make_cross_srgan(
     ['pet_firstorder', 'pet_glcm', 'mri_firstorder', 'mri_glcm']
     """
     guides, own_labels = as_list(guides), as_list(labels)
-    running = {"memory": memory, "n_jobs": n_jobs}
+    reading: dict[str, Any] = {
+        "on_missing": on_missing,
+        "memory": memory,
+        "n_jobs": n_jobs,
+        "verbose": verbose,
+    }
 
-    srgan = skneuro.CrossModalSRGAN(scale, target=target, random_state=random_state, **running)
+    srgan = skneuro.CrossModalSRGAN(scale, target=target, random_state=random_state, **reading)
     sharpener = ColumnTransformer(
         [
             ("srgan", srgan, [image, *guides, *as_list(target)]),
@@ -92,7 +99,7 @@ def make_cross_srgan(
     )
     views = {
         f"{column}_{kind}": (
-            skneuro.RadiomicsExtractor(features=kind, **regions, **running),
+            skneuro.RadiomicsExtractor(features=kind, **regions, **reading),
             [column, *own_labels],
         )
         for column in [image, *guides]
@@ -103,6 +110,7 @@ def make_cross_srgan(
         hidden_units=(16, 16, 16),
         dropout=0.25,
         class_weight=class_weight,
+        verbose=verbose,
         random_state=random_state,
     )
     return Pipeline(

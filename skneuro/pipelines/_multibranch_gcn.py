@@ -29,8 +29,8 @@ _PAPER_TRAINING: dict[str, Any] = {
 
 def make_multibranch_gcn(
     series: str | Sequence[str] = "series",
-    morphometry: str | Sequence[str] = (),
-    phenotypes: str | Sequence[str] = (),
+    morphometry: str | Sequence[str] | None = None,
+    phenotypes: str | Sequence[str] | None = None,
     site: str = "site",
     *,
     paper: bool = False,
@@ -38,6 +38,7 @@ def make_multibranch_gcn(
     on_missing: str = "raise",
     memory: Any = None,
     n_jobs: int | None = None,
+    verbose: int = 0,
     random_state: Any = 0,
 ) -> Pipeline:
     """Build the multi-branch Chebyshev network with attention, on the graph of sites.
@@ -51,9 +52,9 @@ def make_multibranch_gcn(
     ----------
     series : str or sequence of str, default="series"
         The column of series, or one for each atlas. Each becomes a branch.
-    morphometry : sequence of str, default=()
+    morphometry : str or sequence of str, default=None
         Numeric columns, as from :func:`~skneuro.datasets.read_freesurfer_tables`.
-    phenotypes : sequence of str, default=()
+    phenotypes : str or sequence of str, default=None
         Columns of numbers or text, such as age and sex.
     site : str, default="site"
         The column whose equal values link subjects.
@@ -61,7 +62,7 @@ def make_multibranch_gcn(
         Take the paper's inputs and training: 4,000 Pearson edges and 1,200 measures
         (chosen here by Fisher score), and one network trained by SGD for 200 epochs.
     class_weight : dict or "balanced", optional
-    on_missing, memory, n_jobs
+    on_missing, memory, n_jobs, verbose
         As for :class:`~skneuro.Connectome`.
     random_state : int or RandomState, default=0
 
@@ -84,7 +85,9 @@ def make_multibranch_gcn(
     columns = as_list(series)
     for column in columns:
         kind = "pearson" if paper else "tangent"
-        edges = Connectome(kind, on_missing=on_missing, memory=memory, n_jobs=n_jobs)
+        edges = Connectome(
+            kind, on_missing=on_missing, memory=memory, n_jobs=n_jobs, verbose=verbose
+        )
         if paper:
             edges = Pipeline([("edges", edges), ("select", FisherSelector(k=4000))])
         views["connectome" if len(columns) == 1 else f"connectome_{column}"] = edges, column
@@ -94,6 +97,11 @@ def make_multibranch_gcn(
         views["phenotypes"] = encode_phenotypes(StandardScaler(), drop="if_binary"), phenotypes
     training = _PAPER_TRAINING if paper else {}
     gcn = neural.MultiBranchGCNClassifier(
-        PhenotypeGraph(), "site", class_weight=class_weight, random_state=random_state, **training
+        PhenotypeGraph(),
+        "site",
+        class_weight=class_weight,
+        verbose=verbose,
+        random_state=random_state,
+        **training,
     )
     return Pipeline([("views", make_views(**views, site=("passthrough", site))), ("gcn", gcn)])

@@ -41,6 +41,7 @@ def make_radiomics_gcn(
     labels_img: Any = None,
     regions: Any = None,
     paper: bool = False,
+    class_weight: Any = None,
     on_missing: str = "raise",
     memory: Any = None,
     n_jobs: int | None = None,
@@ -77,6 +78,8 @@ def make_radiomics_gcn(
         of FreeSurfer's ``aparc.a2009s+aseg.mgz``.
     paper : bool, default=False
         Use the paper's counts, node features and graph layers, without our regularisation.
+    class_weight : dict or "balanced", default=None
+        For the CNN and the GCN.
     on_missing : {"raise", "nan"}, default="raise"
         With ``"nan"``, a scan that a subject lacks is imputed from the training subjects.
     memory : path or joblib.Memory, default=None
@@ -115,7 +118,8 @@ def make_radiomics_gcn(
     }
     training: dict[str, Any] = {"verbose": verbose, "random_state": random_state}
 
-    nodes: list[tuple[str, Any]] = [("cnn", neural.BrainSummaryCNN(**reading | training))]
+    classifying = training | {"class_weight": class_weight}
+    nodes: list[tuple[str, Any]] = [("cnn", neural.BrainSummaryCNN(**reading | classifying))]
     if bold is None:
         functional = list(SUMMARIES) if summaries is None else as_list(summaries)
     else:
@@ -132,7 +136,7 @@ def make_radiomics_gcn(
 
     views = make_views(nodes=(Pipeline(nodes), functional), edges=(Pipeline(edges), structural))
     gcn = neural.PopulationGCNClassifier(
-        SqrtCosineGraph(), "edges", ["nodes", "edges"], weight_decay=0.3, **training
+        SqrtCosineGraph(), "edges", ["nodes", "edges"], weight_decay=0.3, **classifying
     )
     model = Pipeline([("views", views), ("gcn", gcn)])
     return model.set_params(**_PAPER) if paper else model

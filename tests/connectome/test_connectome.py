@@ -8,7 +8,7 @@ from statsmodels.api import OLS, add_constant
 from statsmodels.tsa.stattools import grangercausalitytests
 
 from skneuro import Connectome
-from skneuro.connectome import read_series
+from skneuro.connectome import _connectome, read_series
 from skneuro.connectome._sparse import lasso_weights
 from skneuro.datasets import fetch_abide, make_cohort
 
@@ -218,3 +218,18 @@ def test_input_that_is_not_a_cohort_of_series(cohort):
         Connectome().fit(cohort[0])
     with pytest.raises(ValueError, match="past the limit of 5,000"):
         Connectome().fit([np.zeros((3, 5001))])
+
+
+def test_with_memory_tangents_are_shared_between_fits_but_not_between_training_sets(
+    tmp_path, monkeypatch
+):
+    cohort = list(np.random.default_rng(5).normal(size=(8, 30, 6)))
+    expected = [Connectome("tangent").fit(part).transform(cohort) for part in (cohort, cohort[:4])]
+    calls, tangent = [], _connectome.tangent
+    monkeypatch.setattr(_connectome, "tangent", lambda *both: calls.append(1) or tangent(*both))
+    for _ in range(2):
+        for part, edges in zip((cohort, cohort[:4]), expected, strict=True):
+            found = Connectome("tangent", memory=tmp_path).fit(part).transform(cohort)
+            np.testing.assert_array_equal(found, edges)
+            found[:] = 0
+    assert len(calls) == 2 * len(cohort)

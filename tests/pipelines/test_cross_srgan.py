@@ -46,3 +46,12 @@ def test_own_labels_reach_the_features(cohort):
     X["regions"] = [type(mri)(halves.astype(np.uint8), mri.affine) for mri in X["mri"]]
     names = quick("pet", "mri", labels="regions").fit(X, y)["views"].get_feature_names_out()
     assert {name.split("__")[1][0] for name in names} == {"1", "2"}
+
+
+@pytest.mark.filterwarnings("ignore:.*the scan is missing")
+def test_a_subject_without_a_scan_is_imputed():
+    X, y = make_slice_cohort(12, n_slices=1, size=32, random_state=0)
+    X.loc[3, "pet"] = None
+    model = make_cross_srgan("pet", "mri", target="pet_fine", grid=2, on_missing="nan")
+    model.set_params(sharpen__srgan__max_epochs=1, gcn__max_epochs=2).fit(X, y)
+    assert np.isfinite(model.predict_proba(X)).all()

@@ -161,3 +161,17 @@ def test_a_bad_scan_is_named(tmp_path):
         X.item().write_bytes(content[: int(share * len(content))])
         with pytest.raises(ValueError, match=rf"'sub-07' \(run\.nii\.gz\).*{cause}"):
             model.transform(X)
+
+
+def test_an_atlas_is_aligned_anew_for_each_grid_and_each_atlas():
+    rng = np.random.default_rng(0)
+    voxels = rng.normal(size=(6, 6, 6, 10))
+    shifted = nib.affines.from_matvec(2 * np.eye(3), [2, 0, 0])
+    runs = [nib.Nifti1Image(voxels, affine) for affine in (np.diag([2.0, 2, 2, 1]), shifted)]
+    labels = np.ones((14, 12, 12), np.uint8)
+    for border in (5, 7):
+        labels[:], labels[border:] = 1, 2
+        series = RegionSeries(nib.Nifti1Image(labels, np.eye(4))).fit_transform(runs)["series"]
+        for shift, found in enumerate(series):
+            first_region = voxels[: (border + 1) // 2 - shift]
+            np.testing.assert_allclose(found[:, 0], first_region.mean(axis=(0, 1, 2)))
