@@ -64,6 +64,7 @@ def numeric_case(name):
     y = np.arange(40) % 2
     columns = [f"{view}__{index}" for view in "ab" for index in range(6)]
     X = pd.DataFrame(rng.uniform(size=(40, 12)) + y[:, None] / 2, columns=columns)
+    X["a__0"] = np.arange(40.0) // 10  # ComBat's sites
     return build(name), X.rename(index="sub-{:02d}".format), y
 
 

@@ -117,11 +117,8 @@ def dice(reference: Any, labels: Any) -> float:
     if any((counts.index % 1).any() for counts in (sizes, other_sizes)):
         raise ValueError("Dice needs masks or labels, and got intensities. Threshold them first.")
     if len(sizes) == len(other_sizes) == 1:  # one mask may be coded 1 and the other 255
-        return (
-            2
-            * np.count_nonzero(np.logical_and(first, second))
-            / (sizes.item() + other_sizes.item())
-        )
+        overlap = np.count_nonzero(np.logical_and(first, second))
+        return float(2 * overlap / (sizes.item() + other_sizes.item()))
     totals = sizes.add(other_sizes, fill_value=0)
     shared = pd.Series(first[(first == second) & (first != 0)], dtype=float).value_counts()
     return float((2 * shared / totals).sum() / len(totals)) if len(totals) else 1.0

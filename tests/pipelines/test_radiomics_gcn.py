@@ -159,7 +159,7 @@ def test_groups_reach_the_networks_through_evaluate(cohort, monkeypatch):
     monkeypatch.setattr(_stopping, "holdout_split", lambda *a: seen.append(a[2]) or split(*a))
     evaluate(quick(), X, y, cv=2, groups=people)
     assert len(seen) == 4  # the CNN and the autoencoder, in each fold
-    assert all(set(np.bincount(groups)) == {2} for groups in seen)
+    assert all(set(np.unique(groups, return_counts=True)[1]) == {2} for groups in seen)
 
 
 def test_the_system_written_by_hand(cohort, tmp_path, monkeypatch):
