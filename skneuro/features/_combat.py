@@ -1,7 +1,7 @@
 """Harmonise features across sites."""
 
 import warnings
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from numbers import Integral
 from typing import Any
 
@@ -24,6 +24,7 @@ from ._covariates import (
 from ._site_model import SiteModel, fit_site_model, shrink_site_effects
 
 MAX_SITES = 1000
+_BATCH_CELLS = 2**12
 
 
 class ComBat(Adjuster):
@@ -161,17 +162,26 @@ class ComBat(Adjuster):
         shift = model.means - self.intercept_
         self.shift_ = np.where(adjusted & (np.abs(shift) > rounding), shift, 0)
         self.scale_ = np.ones_like(shift)
-        for site in range(len(self.sites_)):
-            for view in views:
-                columns = view[adjusted[site, view] & (deviation[view] > rounding[view])]
-                unit, counts = deviation[columns], model.counts[site, columns]
-                location = shift[site, columns] / unit
-                variance = model.squares[site, columns] / (counts - 1) / unit**2
-                # A feature that is flat at this site has no scale to correct.
-                variance[(variance < 1e-16) | self.mean_only] = 1
-                if self.empirical_bayes:
-                    location, variance = shrink_site_effects(
-                        location, variance, counts, self.mean_only
-                    )
-                self.shift_[site, columns] = location * unit
-                self.scale_[site, columns] = np.sqrt(variance)
+        for cells in _site_batches(adjusted & (deviation > rounding), views):
+            sites, columns = cells
+            unit, counts = deviation[columns], model.counts[cells]
+            location = shift[cells] / unit
+            variance = model.squares[cells] / (counts - 1) / unit**2
+            # A feature that is flat at this site has no scale to correct.
+            variance[(variance < 1e-16) | self.mean_only] = 1
+            if self.empirical_bayes:
+                location, variance = shrink_site_effects(
+                    location, variance, counts, sites, self.mean_only
+                )
+            self.shift_[cells], self.scale_[cells] = location * unit, np.sqrt(variance)
+
+
+def _site_batches(
+    wanted: np.ndarray, views: list[np.ndarray]
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Yield the wanted (site, column) cells of each view, for as many sites as suit the cache."""
+    for view in views:
+        step = 1 + _BATCH_CELLS // len(view)
+        for first in range(0, len(wanted), step):
+            sites, places = np.nonzero(wanted[first : first + step, view])
+            yield first + sites, view[places]

@@ -60,31 +60,36 @@ def fit_site_model(X: np.ndarray, design: np.ndarray, sites: np.ndarray, n_sites
 
 
 def shrink_site_effects(
-    shift: np.ndarray, variance: np.ndarray, counts: np.ndarray, mean_only: bool = False
+    shift: np.ndarray, variance: np.ndarray, counts: np.ndarray, sites: np.ndarray, mean_only: bool
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return the empirical Bayes estimates of one site's standardised shifts and variances.
+    """Return the empirical Bayes estimates of standardised shifts and variances.
 
-    The priors, a normal and an inverse gamma, get their moments from all the features
-    (Johnson, Li and Rabinovic 2007). One feature has nothing to borrow from.
+    Each entry is one feature at one of the ``sites``. A site's priors, a normal and an inverse
+    gamma, get their moments from all its features (Johnson, Li and Rabinovic 2007).
     """
-    if len(shift) < 2:
-        return shift, variance
-    prior_shift, weight = shift.mean(), counts * shift.var(ddof=1)
-    level, spread = variance.mean(), variance.var(ddof=1)
+    prior_shift, shift_spread = _moments(shift, sites)
+    level, spread = _moments(variance, sites)
+    weight = counts * shift_spread
+    # The posterior mean is multiplied through by the spread, so that a spread of 0 is harmless.
+    prior_squares, total = level * (spread + level**2), spread * (counts / 2 + 1) + level**2
     posterior = variance
     for _ in range(_MAX_ITERATIONS):
         shrunk = (weight * shift + posterior * prior_shift) / (weight + posterior)
         if mean_only:
             break
         squares = (counts - 1) * variance + counts * (shift - shrunk) ** 2
-        # The posterior mean, multiplied through by the spread so that a spread of 0 is harmless.
-        update = (spread * (squares / 2 + level) + level**3) / (
-            spread * (counts / 2 + 1) + level**2
-        )
-        change, posterior = np.abs(update / posterior - 1).max(), update
+        update = (spread * squares / 2 + prior_squares) / total
+        change, posterior = np.abs(update / posterior - 1).max(initial=0), update
         if change < _TOLERANCE:
             break
     return shrunk, posterior
+
+
+def _moments(values: np.ndarray, sites: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Give each entry its site's mean and variance. A lone one has no spread, so is not shrunk."""
+    sizes = np.bincount(sites)[sites]
+    mean = np.bincount(sites, values)[sites] / sizes
+    return mean, np.bincount(sites, (values - mean) ** 2)[sites] / np.maximum(sizes - 1, 1)
 
 
 def _missing_patterns(X: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
