@@ -47,20 +47,26 @@ def glcm_features(voxels: np.ndarray, levels: np.ndarray, with_mcc: bool = True)
     Each feature is the mean over the directions in which the region has a pair of
     neighbours, and NaN if it has none.
     """
-    inside = voxels - voxels.min(axis=1, keepdims=True) + 1
-    shape = inside.max(axis=1) + 2
-    strides = np.array([shape[1] * shape[2], shape[2], 1])
-    pairs, bounds = _neighbour_pairs(strides @ inside, _DIRECTIONS @ strides, shape.prod())
+    pairs, bounds = _neighbour_pairs(voxels, _DIRECTIONS)
     if len(bounds) == 1:
         return np.full((len(levels), _N_FEATURES), np.nan)
     return _describe(pairs, bounds, levels, with_mcc)
 
 
 @kernel()
-def _neighbour_pairs(
-    positions: np.ndarray, offsets: np.ndarray, box_size: int
-) -> tuple[np.ndarray, np.ndarray]:
+def _neighbour_pairs(voxels: np.ndarray, directions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """List the pairs of voxels, and where each non-empty direction's pairs start."""
+    # Flat positions in the region's box, with a margin of one voxel.
+    positions, offsets = np.zeros(voxels.shape[1], np.intp), np.zeros(len(directions), np.intp)
+    box_size = 1
+    for axis in range(3):
+        first = voxels[axis].min() - 1
+        side = voxels[axis].max() + 2 - first
+        box_size *= side
+        for v in range(len(positions)):
+            positions[v] = positions[v] * side + voxels[axis, v] - first
+        for d in range(len(offsets)):
+            offsets[d] = offsets[d] * side + directions[d, axis]
     numbers = np.zeros(box_size, np.uint32)
     for v in range(len(positions)):
         numbers[positions[v]] = v + 1
