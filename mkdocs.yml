@@ -21,6 +21,7 @@ nav:
       - Inspection and plots: inspection.md
       - ABIDE: abide.md
       - Performance: performance.md
+      - Every interface: interfaces.md
   - In practice:
       - Scaling out: scaling.md
       - Saved models: saved-models.md

@@ -1,4 +1,4 @@
-"""Score the population networks on ABIDE I, and write the table in docs/multibranch-gcn.md.
+"""Score variants of the population networks on ABIDE I, for docs/multibranch-gcn.md.
 
 Run as ``python -m benchmarks.abide_gcn``. It takes about 20 minutes of one core.
 """
@@ -10,7 +10,7 @@ from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import Pipeline
 
-from benchmarks.abide_folds import repeated_folds, score_folds, site_folds
+from benchmarks.abide_folds import repeated_folds, score_folds
 from benchmarks.harness import real_data, write_section
 from skneuro import Connectome, PhenotypeGraph, PopulationGCNClassifier, make_views
 from skneuro.datasets import fetch_abide, read_freesurfer_tables
@@ -19,7 +19,7 @@ from skneuro.pipelines import make_multibranch_gcn
 SERIES = "rois_cc200"
 PHENOTYPES = ["age", "sex", "fiq", "func_num_fd", "func_perc_fd", "qc_anat_rater_2"]
 BASELINE = "Logistic regression"
-ALSO_BY_SITE = [BASELINE, "Population GCN", "Multi-branch GCN"]
+PAPER = "Multi-branch GCN, the paper's inputs and settings"
 
 
 @functools.cache
@@ -62,31 +62,27 @@ def models():
         "Multi-branch GCN, no attention": vary(branches, attention=False),
         "Multi-branch GCN, transductive": vary(branches, transductive=True),
         "Multi-branch GCN, with FreeSurfer and phenotypes": all_inputs,
-        "Multi-branch GCN, the paper's inputs and settings": paper,
+        PAPER: paper,
     }
 
 
-def markdown(scores, by_site):
+def markdown(scores):
+    """Set each variant against its network's defaults, whose own scores are in docs/abide.md."""
     means = scores.groupby("model", sort=False).mean()
-    site_auc = by_site.groupby("model")["auc"].mean().map("{:.3f}".format)
-    lines = [
-        "| Model | Accuracy, % | AUC | AUC less the baseline's | AUC, unseen site |",
-        "|---|--:|--:|--:|--:|",
-    ]
+    lines = ["| Model | Accuracy, % | AUC | AUC less the defaults' |", "|---|--:|--:|--:|"]
     for name, row in means.iterrows():
-        gain = "" if name == BASELINE else f"{row.auc - means.auc[BASELINE]:+.3f}"
-        cells = name, f"{100 * row.accuracy:.1f}", f"{row.auc:.3f}", gain, site_auc.get(name, "")
-        lines.append(f"| {' | '.join(cells)} |")
+        network, _, variant = name.partition(", ")
+        if variant:
+            gain = row.auc - means.auc[network]
+            lines.append(f"| {name} | {100 * row.accuracy:.1f} | {row.auc:.3f} | {gain:+.3f} |")
     return "\n".join(lines)
 
 
 def main():
     argparse.ArgumentParser(description=__doc__).parse_args()
     X, y, _ = load()
-    pipelines = models()
-    scores = score_folds(pipelines, X, y, repeated_folds(y))
-    by_site = score_folds({name: pipelines[name] for name in ALSO_BY_SITE}, X, y, site_folds(X))
-    table = markdown(scores, by_site)
+    ablations = {name: model for name, model in models().items() if name not in (BASELINE, PAPER)}
+    table = markdown(score_folds(ablations, X, y, repeated_folds(y)))
     print(table)
     write_section("multibranch-gcn.md", "abide", table)
 

@@ -1,6 +1,6 @@
 """Score every system that can run on ABIDE's series, and write the table in docs/abide.md.
 
-Run as ``python -m benchmarks.abide_table``. It takes about an hour of one core, and resumes.
+Run as ``python -m benchmarks.abide_table``. It takes about 90 minutes of one core, and resumes.
 """
 
 import argparse
@@ -12,11 +12,19 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 from benchmarks import abide_gcn
 from benchmarks.abide_folds import MEMORY, repeated_folds, score_folds, site_folds
 from benchmarks.harness import write_section
-from skneuro import AutoencoderClassifier, Connectome, make_views
+from skneuro import (
+    AutoencoderClassifier,
+    Connectome,
+    CrossModalGNNClassifier,
+    FisherSelector,
+    ManifoldFusion,
+    make_views,
+)
 from skneuro.connectome import read_series
 from skneuro.datasets import fetch_abide
 from skneuro.metrics import corrected_ttest
@@ -27,9 +35,11 @@ BASELINE = "nilearn's tangent + logistic regression"
 MKL_PAPER = "`make_connectome_mkl`, AAL, SimpleMKL weights"
 POPULATION = "`PopulationGCNClassifier`, site graph"
 GCN_PAPER = "`make_multibranch_gcn(paper=True)`, with FreeSurfer and six phenotypes"
+FUSION = "`ManifoldFusion`, 256 edges of CC200 + HO"
 SHUFFLED = "`make_classifier`, age, sex"
 CLAIMS = {
     MKL_PAPER: "Over 81.1 %, on ADNI",
+    FUSION: "97.9 %, on ADNI slices, with the SRGAN and a GCN",
     POPULATION: "81.2 %, with radiomics and a CNN",
     GCN_PAPER: "74.8 %, AUC 0.82",
 }
@@ -63,6 +73,17 @@ def logistic(transformer):
     return make_pipeline(make_views(edges=(transformer, "rois_cc200")), LogisticRegression())
 
 
+def shortlisted(step):
+    """Classify from the 256 Pearson edges, of both atlases, that a step keeps."""
+    views = make_views(**{atlas: (Connectome(), atlas) for atlas in ATLASES})
+    return make_pipeline(views, step, StandardScaler(), LogisticRegression(C=0.01))
+
+
+def on_two_kinds(classifier):
+    views = make_views(**{kind: (Connectome(kind), ATLASES[0]) for kind in ("pearson", "tangent")})
+    return make_pipeline(views, classifier)
+
+
 def load():
     X, y, _ = abide_gcn.load()
     aal, _ = fetch_abide("rois_aal", pipeline="dparsf", global_signal_regression=True)
@@ -93,13 +114,21 @@ def sections():
                 make_views(edges=(Connectome("tangent"), ATLASES[0])),
                 AutoencoderClassifier(random_state=0),
             ),
+            "`FisherSelector`, 256 edges of CC200 + HO": shortlisted(FisherSelector(k=256)),
+            FUSION: shortlisted(ManifoldFusion()),
+            "Logistic regression, Pearson + tangent": on_two_kinds(
+                LogisticRegression(max_iter=1000)
+            ),
+            "`CrossModalGNNClassifier`, Pearson + tangent": on_two_kinds(
+                CrossModalGNNClassifier(random_state=0)
+            ),
             "`make_classifier`": make_classifier(ATLASES[:1]),
             "`make_classifier`, CC200 + HO": make_classifier(ATLASES),
         },
         "Imaging and phenotypes": {
             POPULATION: gcn["Population GCN"],
             "`make_multibranch_gcn`, site graph": gcn["Multi-branch GCN"],
-            GCN_PAPER: gcn["Multi-branch GCN, the paper's inputs and settings"],
+            GCN_PAPER: gcn[abide_gcn.PAPER],
             SHUFFLED: make_classifier(ATLASES[:1], None, ["age", "sex"]),
             "`make_classifier`, CC200 + HO, age, sex": make_classifier(
                 ATLASES, None, ["age", "sex"]

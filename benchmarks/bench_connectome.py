@@ -38,10 +38,10 @@ def per_subject(estimator, cohort, repeat=3):
     return best_time(lambda: estimator.fit_transform(cohort), repeat) / len(cohort)
 
 
-def scikit_learn_lassos(series, ratio):
+def scikit_learn_lassos(series, ratio, n_solved=None):
     scores = np.asfortranarray((series - series.mean(axis=0)) / series.std(axis=0))
     gram, weights = scores.T @ scores, np.zeros((series.shape[1],) * 2)
-    for region in range(len(gram)):
+    for region in range(n_solved or len(gram)):
         others = np.delete(np.arange(len(gram)), region)
         Xy = gram[region, others]
         weights[region, others] = lasso_path(

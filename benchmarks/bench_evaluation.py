@@ -1,9 +1,9 @@
 """Evaluation.
 
 `evaluate`, with all its default checks and the intervals, beside scikit-learn's `cross_validate`
-with the same seven metrics, on the same folds and one thread. The ABIDE rows use the 871 subjects'
-CC200 series or their 19,900 edges. The rows with a trivial model show the overhead alone, on
-simulated tables with site, age, sex and motion.
+with the same seven metrics, on the same folds and one thread. Both run the same fits, so this is a
+limit. The ABIDE rows use the 871 subjects' CC200 series or their 19,900 edges. The rows with a
+trivial model show the overhead alone, on simulated tables with site, age, sex and motion.
 """
 
 import warnings
@@ -18,11 +18,10 @@ from sklearn.model_selection import LeaveOneOut, StratifiedKFold, cross_validate
 from sklearn.pipeline import make_pipeline
 from threadpoolctl import threadpool_limits
 
+from benchmarks.harness import Limit, Row, best_time
 from skneuro import Connectome, evaluate
 from skneuro.datasets import fetch_abide
 from skneuro.metrics import specificity
-
-from .harness import Row, best_time
 
 FOLDS = StratifiedKFold(10, shuffle=True, random_state=0)
 METRICS = ["accuracy", "balanced_accuracy", "recall", "precision", "f1", "roc_auc"]
@@ -32,7 +31,7 @@ SCORING = {name: name for name in METRICS} | {"specificity": make_scorer(specifi
 def compare(work, model, X, y, cv=FOLDS, scoring=SCORING, repeat=1):
     seconds = best_time(lambda: evaluate(model, X, y, cv).intervals, repeat)
     peer = best_time(lambda: cross_validate(model, X, y, cv=cv, scoring=scoring), repeat)
-    return Row(work, seconds, "`cross_validate`", peer)
+    return Row(work, seconds, "`cross_validate`", peer, Limit.goal)
 
 
 def phenotypes(n):

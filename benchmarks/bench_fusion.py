@@ -8,20 +8,18 @@ iteration: it is one such step, times the iterations taken. Peak memory is that 
 process, the input included.
 """
 
-import argparse
 import tempfile
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.linear_model import LogisticRegression, MultiTaskLasso
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler, scale
+from sklearn.linear_model import MultiTaskLasso
+from sklearn.preprocessing import scale
 from threadpoolctl import threadpool_limits
 
 from benchmarks.harness import Row, best_time, in_new_process
-from skneuro import Connectome, FisherSelector, ManifoldFusion, evaluate, make_views
+from skneuro import Connectome, ManifoldFusion, make_views
 from skneuro.datasets import fetch_abide
 from skneuro.features._hmldw import solve_by_subjects
 
@@ -54,24 +52,4 @@ def run():
         pd.to_pickle((X, y), path)
         peak_gb = in_new_process(FIT.format(path=path))[1]
     yield Row("871 x 26,005", seconds, "the plain form", plain, "30 s, 2 GB", peak_gb)
-    yield Row("871 x 26,005", seconds, "`MultiTaskLasso`, no graphs", peer)
-
-
-def main():
-    parser = argparse.ArgumentParser(description="Score ManifoldFusion beside FisherSelector.")
-    parser.add_argument("--n-repeats", type=int, default=3)
-    args = parser.parse_args()
-    steps = {
-        "ManifoldFusion": ManifoldFusion(),
-        "FisherSelector": FisherSelector(k=256),
-    }
-    models = {
-        name: make_pipeline(step, StandardScaler(), LogisticRegression(C=0.01))
-        for name, step in steps.items()
-    }
-    result = evaluate(models, *abide_edges(), n_repeats=args.n_repeats)
-    print(result, result.comparisons.to_string(), sep="\n\n")
-
-
-if __name__ == "__main__":
-    main()
+    yield Row("871 x 26,005", seconds, "`MultiTaskLasso`, no graphs", peer, "2x")

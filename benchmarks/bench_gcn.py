@@ -43,13 +43,14 @@ print(fitted - start, time.perf_counter() - fitted, model.adjacency_.nnz)
 
 
 class StockNetwork(nn.Module):
-    def __init__(self):
+    def __init__(self, widths):
         super().__init__()
-        self.first = nn.ModuleList(ChebConv(width, 32, 2) for width in WIDTHS.values())
-        self.second = nn.ModuleList(ChebConv(32, 32, 5) for _ in WIDTHS)
-        self.norm = nn.Sequential(nn.BatchNorm1d(96), nn.Dropout(0.5))
-        self.attention = GATConv(96, 96)
-        self.output = ChebConv(96, 2, 2)
+        joined = 32 * len(widths)
+        self.first = nn.ModuleList(ChebConv(width, 32, 2) for width in widths)
+        self.second = nn.ModuleList(ChebConv(32, 32, 5) for _ in widths)
+        self.norm = nn.Sequential(nn.BatchNorm1d(joined), nn.Dropout(0.5))
+        self.attention = GATConv(joined, joined)
+        self.output = ChebConv(joined, 2, 2)
 
     def forward(self, views, edges):
         branches = []
@@ -62,7 +63,7 @@ class StockNetwork(nn.Module):
 
 def stock_times(views, adjacency, y):
     """Return the peer's seconds for an epoch, and for one prediction."""
-    network = StockNetwork()
+    network = StockNetwork(WIDTHS.values())
     optimizer = torch.optim.Adam(network.parameters())
     views = [torch.tensor(view) for view in views]
     edges, y = torch.tensor(np.array(adjacency.nonzero()), dtype=torch.int64), torch.tensor(y)

@@ -64,9 +64,10 @@ def against_pyradiomics(subject):
         yield Row(name, seconds([subject], **ours), "pyradiomics", best_time(peer, 1), "25x")
 
 
-def two_cores(work, X, goal="1.7x", **settings):
+def two_cores(work, X, **settings):
     one, two = (seconds(X, n_jobs=n_jobs, **settings) for n_jobs in (1, 2))
-    return Row(f"Two cores, {work}", two, "one core", one, goal)
+    cause = "Reading the labels is serial, and between kernels each region waits for the GIL"
+    return Row(f"Two cores, {work}", two, "one core", one, "1.7x", cause=cause)
 
 
 def run():

@@ -6,6 +6,7 @@ whole, so 182 x 218 x 182 comes out as 184 x 220 x 182. The peer is a five-layer
 train briefly. The large slices are noise.
 """
 
+import functools
 import tempfile
 from pathlib import Path
 
@@ -14,10 +15,9 @@ import nibabel as nib
 import numpy as np
 import torch
 
+from benchmarks.harness import Row, best_time, in_new_process, real_data
+from benchmarks.srgan_peers import FiveLayerNetwork
 from skneuro import CrossModalSRGAN
-
-from .harness import Row, best_time, in_new_process, real_data
-from .srgan_peers import FiveLayerNetwork
 
 SCRIPT = """
 import joblib, nibabel, torch
@@ -31,10 +31,11 @@ def in_memory(voxels, affine):
     return nib.Nifti1Image(np.asarray(voxels, np.float32), affine)
 
 
-def beside_peer(work, model, X, goal=""):
-    ours = best_time(lambda: model.transform(X), repeat=2)
+def beside_peer(work, model, X):
     peer = FiveLayerNetwork()
-    return Row(work, ours, "five-layer network", best_time(lambda: peer.transform(X), 2), goal)
+    ours, theirs = (best_time(functools.partial(each.transform, X)) for each in (model, peer))
+    cause = "Half the time goes to small steps between convolutions, which threads hardly speed up"
+    return Row(work, ours, "five-layer network", theirs, "2x", cause=cause)
 
 
 def run():
@@ -48,7 +49,7 @@ def run():
     yield Row("Fit 6 of the default 100 epochs", best_time(lambda: model.fit([(t2, t1)]), 1))
 
     coarse = model.degrade([(t2, t1)])
-    yield beside_peer("Sharpen a volume", model, coarse, goal="under 15 s")
+    yield beside_peer("Sharpen a volume", model, coarse)
     with tempfile.TemporaryDirectory() as folder:
         joblib.dump(model, Path(folder, "model.joblib"))
         nib.save(coarse.iat[0, 0], Path(folder, "low.nii.gz"))

@@ -75,9 +75,10 @@ def simulate():
 
 
 def half_product(series, size=4096):
+    """Return a function that multiplies one block, and how many blocks half the product has."""
     block = np.empty((size, size), np.float32)
-    seconds = best_time(lambda: np.matmul(series[:size], series[size : 2 * size].T, out=block), 10)
-    return seconds * (len(series) / size) ** 2 / 2
+    first, second = series[:size], series[size : 2 * size]
+    return lambda: np.matmul(first, second.T, out=block), (len(series) / size) ** 2 / 2
 
 
 def seconds(model, X, repeat=1):
@@ -93,7 +94,8 @@ def run():
     everything = BrainSummaries(mask_img=mask, network_maps=networks)
     reho = BrainSummaries("reho", mask_img=mask)
     with threadpool_limits(1):
-        limit, one_core = half_product(series), seconds(everything, [bold])
+        one_block, n_blocks = half_product(series)
+        limit, one_core = n_blocks * best_time(one_block, 10), seconds(everything, [bold])
         work = f"All 19 maps, {joined:.0%} of pairs joined"
         yield Row(work, one_core, "half a matrix product", limit, "0.5x")
         argsort = best_time(lambda: np.argsort(series), 5)

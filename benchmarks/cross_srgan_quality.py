@@ -17,18 +17,21 @@ import pandas as pd
 from scipy import ndimage
 from skimage.filters import threshold_multiotsu
 
+from benchmarks.harness import real_data
+from benchmarks.srgan_peers import Bicubic, FiveLayerNetwork
 from skneuro import CrossModalSRGAN
 from skneuro.metrics import dice, psnr, ssim
 
-from .harness import real_data
-from .srgan_peers import Bicubic, FiveLayerNetwork
-
-PIXEL_ONLY = {"perceptual_weight": 0, "adversarial_weight": 0}
+NO_DISCRIMINATOR = {"perceptual_weight": 0, "adversarial_weight": 0}
 MODELS = {
     "bicubic": (Bicubic(), ["T2"]),
     "unguided": (CrossModalSRGAN(random_state=0), ["T2"]),
     "five-layer": (FiveLayerNetwork(), ["T2", "T1"]),
-    "pixel-only": (CrossModalSRGAN(**PIXEL_ONLY, random_state=0), ["T2", "T1"]),
+    "pixel-only": (
+        CrossModalSRGAN(**NO_DISCRIMINATOR, leak_weight=0, random_state=0),
+        ["T2", "T1"],
+    ),
+    "no-discriminator": (CrossModalSRGAN(**NO_DISCRIMINATOR, random_state=0), ["T2", "T1"]),
     "guided": (CrossModalSRGAN(random_state=0), ["T2", "T1"]),
 }
 LESION_RADII = (2, 3, 5, 8)
