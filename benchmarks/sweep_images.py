@@ -34,6 +34,9 @@ from skneuro.datasets import make_cohort
 from tests.radiomics import reference
 
 THIN = "A layer of few channels moves more memory than it multiplies"
+RESAMPLING = "A third is resampling, and the layers, on one scan at a time, are bound by memory"
+BY_VOXEL = "Dual regression's p values, resampling and smoothing cost the same for a short run"
+BY_PAIR = "Thresholding the pairs and the eigenvectors cost the same for a short run"
 
 
 def in_memory(path, step=1):
@@ -125,15 +128,10 @@ def one_size(voxel_size, n_volumes, folder):
     passes = Limit(
         "`argsort` and `rfft`", lambda: (series.argsort(), fft.rfft(series.astype(float)))
     )
-    yield Race(
-        f"`BrainSummaries` without the graph's, {size}",
-        local,
-        passes,
-        "The p values of dual regression and the smoothing of 14 maps cost the same for any length",
-    )
+    yield Race(f"`BrainSummaries` without the graph's, {size}", local, passes, BY_VOXEL)
     product, scale = half_product(series)
     limit = Limit("half a matrix product", product, scale)
-    yield Race(f"`BrainSummaries`, all 19 maps, {size}", summaries(), limit)
+    yield Race(f"`BrainSummaries`, all 19 maps, {size}", summaries(), limit, BY_PAIR)
 
 
 def networks():
@@ -144,12 +142,12 @@ def networks():
     work = "`BrainSummaryCNN`, 3 epochs on 8 scans, from 2 mm to 4 mm"
     yield Race(work, fit, multiplications(fit), THIN)
     forward = multiplications(lambda: cnn.predict(one))
-    for work, run, n_passes in [
-        ("Its `predict`, 8 scans", lambda: cnn.predict(X), 8),
-        ("Its `predict`, one scan", lambda: cnn.predict(one), 1),
-        ("Its `saliency_maps`", lambda: cnn.saliency_maps(one), 16),
+    for work, run, n_passes, cause in [
+        ("Its `predict`, 8 scans", lambda: cnn.predict(X), 8, RESAMPLING),
+        ("Its `predict`, one scan", lambda: cnn.predict(one), 1, RESAMPLING),
+        ("Its `saliency_maps`", lambda: cnn.saliency_maps(one), 16, THIN),
     ]:
-        yield Race(work, run, replace(forward, scale=n_passes * forward.scale), THIN)
+        yield Race(work, run, replace(forward, scale=n_passes * forward.scale), cause)
     occlude = functools.partial(cnn.occlusion_maps, one, box_size=60)
     yield Race("Its `occlusion_maps`, in boxes of 60 mm", occlude, multiplications(occlude), THIN)
 

@@ -98,10 +98,11 @@ def files(cohort, folder):
     yield Race("Pearson from text, in a later fold", extraction("pearson", texts), in_memory)
     cached = extraction("sparse", texts, memory=folder)
     cached()
-    yield Race("Sparse from text, cached by `memory`", cached, Limit("hashing the files", hashes))
+    hashing, cause = Limit("hashing the files", hashes), "Each entry is also read and checked"
+    yield Race("Sparse from text, cached by `memory`", cached, hashing, cause)
     for work, kind, source, cause in [
-        ("Pearson from text", "pearson", texts, "Splitting lines holds the GIL"),
-        ("tangent", "tangent", cohort, ""),
+        ("Pearson from text", "pearson", texts, "Parsing holds the GIL"),
+        ("tangent", "tangent", cohort, "joblib collects results every 10 ms, in each of two passes"),
         ("sparse", "sparse", cohort[:8], ""),
     ]:
         one, two = (afresh(extraction(kind, source, n_jobs=n_jobs)) for n_jobs in (1, 2))
