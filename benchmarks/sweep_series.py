@@ -102,7 +102,12 @@ def files(cohort, folder):
     yield Race("Sparse from text, cached by `memory`", cached, hashing, cause)
     for work, kind, source, cause in [
         ("Pearson from text", "pearson", texts, "Parsing holds the GIL"),
-        ("tangent", "tangent", cohort, "joblib collects results every 10 ms, in each of two passes"),
+        (
+            "tangent",
+            "tangent",
+            cohort,
+            "joblib collects results every 10 ms, in each of two passes",
+        ),
         ("sparse", "sparse", cohort[:8], ""),
     ]:
         one, two = (afresh(extraction(kind, source, n_jobs=n_jobs)) for n_jobs in (1, 2))

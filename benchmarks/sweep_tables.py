@@ -31,12 +31,13 @@ SHAPES = [(30, 50_000), (1000, 5000), (10_000, 300)]
 TRAINING = {"max_epochs": 10, "early_stopping": False, "random_state": 0}
 
 PASSES = "With few subjects, checking and scaling the table costs more than its products"
-SAME_STEPS = "With fewer columns than subjects the arithmetic is the peer's, whose Adam is fused"
+SAME_STEPS = "On narrow tables the products are the peer's, and torch fuses only its Adam"
 CAUSES = {
+    "FisherSelector": "With few columns, half the time is checking and selecting, as in the peer",
     "ConfoundRegressor": "The peer gets ready arrays, with the covariates encoded",
     "NeighborsGraph": PASSES,
     "SqrtCosineGraph": PASSES,
-    "PhenotypeGraph": "It compares all pairs, so that numbers can agree within a tolerance",
+    "PhenotypeGraph": "4 ms of checks; then all pairs are compared, as numbers agree within a range",
     "MultiKernelSVM": "It scales the table, and builds and adds a kernel for each view",
     "ManifoldFusion": "Each iteration also solves a dense system",
     "StackedAutoencoder": SAME_STEPS,
@@ -187,7 +188,7 @@ def cross_modal():
             work,
             fit,
             multiplications(fit),
-            "Sinkhorn's exponentials, over all pairs of regions, outweigh products 8 units wide",
+            "Gathering each region's edges, and Sinkhorn's steps, outweigh products 8 units wide",
         )
 
 

@@ -17,7 +17,7 @@ MISSING = {"", "n/a", "na", "n.a.", "nan", "<na>", "null", "#n/a", "-9999"}
 # These could be a category ("medication: none"), so they count only among numbers.
 _MISSING_AMONG_NUMBERS = re.compile(r"none|missing|unknown|[-\u2013\u2014.]+", re.I)
 _NO_VALUE = re.compile(r"\?+|#[a-z/0]+[!?]|-9999[.,]0+", re.I)  # includes a formula's errors
-_USUALLY_MISSING = {"n/a", "NA", "NaN"}
+_USUALLY_MISSING = {"", "n/a", "NA", "NaN"}
 _BOOLEANS = {"true": True, "false": False}
 _FILE = re.compile(r"\.(nii|nii\.gz|mgz|mgh|img|hdr|1d|txt|csv|tsv|npy|png|jpe?g)$", re.I)
 _PLAIN = re.compile(r"[-+0-9.eE\n]*")
@@ -88,10 +88,13 @@ def _has_commas(columns: Iterable[list[str]]) -> bool:
 
 def _plain_numbers(column: list[str]) -> np.ndarray | None:
     """Convert the usual column at once, which is far faster than reading each cell."""
-    column = ["" if cell in _USUALLY_MISSING else cell for cell in column]
-    if _PLAIN.fullmatch("\n".join(column)):
+    text = "".join(column)
+    if not (all(column) and _PLAIN.fullmatch(text)):
+        text = "".join(cell for cell in column if cell not in _USUALLY_MISSING)
+        column = ["nan" if cell in _USUALLY_MISSING else cell for cell in column]
+    if _PLAIN.fullmatch(text):
         with contextlib.suppress(ValueError):
-            return np.array([cell or "nan" for cell in column], dtype=float)
+            return np.array(column, dtype=float)
     return None
 
 

@@ -208,7 +208,7 @@ class RegionValuesDisplay(Display):
             Where to draw.
         """
         atlas = load_image(labels_img, ndim=3)
-        labels, where = np.unique(_read_labels(atlas), return_inverse=True)
+        where, labels = pd.factorize(_read_labels(atlas).ravel(), sort=True)
         by_label = _values_by_label(values, labels[labels != 0].tolist(), regions)
         filled = np.array([by_label.get(label, 0) for label in labels], np.float32)[where]
         image = nib.Nifti1Image(np.nan_to_num(filled).reshape(atlas.shape), atlas.affine)
