@@ -1,9 +1,9 @@
 """Pipelines, searches and new processes.
 
 Simulated cohorts of subjects x regions, with 200 volumes. "Its steps alone" runs a pipeline's
-estimators one by one on bare arrays. A search has three candidates and three folds,
-which share everything but the SVMs and each fold's tangents. A new process
-loads a saved model and predicts one subject.
+estimators one by one on bare arrays, without `make_views`. A search has three candidates and three
+folds, which share everything but the SVMs and each fold's tangents. A new process loads a saved
+model and predicts one subject.
 """
 
 import functools

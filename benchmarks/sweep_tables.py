@@ -37,7 +37,7 @@ CAUSES = {
     "ConfoundRegressor": "The peer gets ready arrays, with the covariates encoded",
     "NeighborsGraph": PASSES,
     "SqrtCosineGraph": PASSES,
-    "PhenotypeGraph": "4 ms of checks; then all pairs are compared, as numbers agree within a range",
+    "PhenotypeGraph": "After 4 ms of checks it compares all pairs, so that numbers may differ",
     "MultiKernelSVM": "It scales the table, and builds and adds a kernel for each view",
     "ManifoldFusion": "Each iteration also solves a dense system",
     "StackedAutoencoder": SAME_STEPS,

@@ -45,6 +45,11 @@ def test_docstring_example(name):
     assert not runner.run(example).failed
 
 
+def test_every_public_name_is_timed():
+    page = (ROOT / "docs/interfaces.md").read_text()
+    assert [name for name in PUBLIC if f"`{name.rpartition('.')[2]}" not in page] == []
+
+
 @pytest.mark.parametrize("page", list(filter(python_blocks, PAGES)), ids=lambda page: page.name)
 def test_code_in_the_manual(page):
     exec(compile("\n".join(python_blocks(page)), str(page), "exec"), {"__name__": "__main__"})
