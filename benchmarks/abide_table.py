@@ -1,6 +1,6 @@
 """Score every system that can run on ABIDE's series, and write the table in docs/abide.md.
 
-Run as ``python -m benchmarks.abide_table``. It takes about 90 minutes of one core, and resumes.
+Run as ``python -m benchmarks.abide_table``. It takes about an hour of one core, and resumes.
 """
 
 import argparse

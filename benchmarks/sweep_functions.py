@@ -135,8 +135,10 @@ def scores():
     y, guesses = rng.integers(2, size=(2, 10_000))
     first, second = rng.random((2, 10_000))
     recall = Peer("`recall_score`", lambda: recall_score(y, guesses))
-    yield Race("`sensitivity`, 10,000 subjects", lambda: metrics.sensitivity(y, guesses), recall)
-    yield Race("`specificity`, 10,000 subjects", lambda: metrics.specificity(y, guesses), recall)
+    for measure in (metrics.sensitivity, metrics.specificity):
+        run = functools.partial(measure, y, guesses)
+        cause = "0.7 ms is scikit-learn's check of the labels"
+        yield Race(f"`{measure.__name__}`, 10,000 subjects", run, recall, cause)
     aucs = Limit("the two AUCs", lambda: (roc_auc_score(y, first), roc_auc_score(y, second)))
     yield Race(
         "`delong_test`, 10,000 subjects", lambda: metrics.delong_test(y, first, second), aucs
