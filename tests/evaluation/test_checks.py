@@ -31,7 +31,8 @@ from skneuro.evaluation._permutation import shuffle_labels
 from skneuro.pipelines import make_connectome_mkl
 from tests.evaluation.cohorts import connectome_model, numbers
 
-pytestmark = pytest.mark.filterwarnings("error::UserWarning")
+# The second comes from scikit-learn 1.6's logistic regression, with a newer SciPy.
+pytestmark = pytest.mark.filterwarnings("error::UserWarning", "ignore:Unknown solver options")
 BLIND = DummyClassifier()
 
 
