@@ -20,7 +20,7 @@ _NO_VALUE = re.compile(r"\?+|#[a-z/0]+[!?]|-9999[.,]0+", re.I)  # includes a for
 _USUALLY_MISSING = {"", "n/a", "NA", "NaN"}
 _BOOLEANS = {"true": True, "false": False}
 _FILE = re.compile(r"\.(nii|nii\.gz|mgz|mgh|img|hdr|1d|txt|csv|tsv|npy|png|jpe?g)$", re.I)
-_PLAIN = re.compile(r"[-+0-9.eE\n]*")
+_PLAIN = re.compile(r"[-+0-9.eE]*")
 _GAPS = " \u00a0\u202f'\u2019"
 # Full-width forms, and the minus signs of word processors.
 _AS_ASCII = {0xFEE0 + code: code for code in range(33, 127)} | {0x2212: ord("-"), 0x2013: ord("-")}
@@ -88,13 +88,12 @@ def _has_commas(columns: Iterable[list[str]]) -> bool:
 
 def _plain_numbers(column: list[str]) -> np.ndarray | None:
     """Convert the usual column at once, which is far faster than reading each cell."""
-    text = "".join(column)
-    if not (all(column) and _PLAIN.fullmatch(text)):
-        text = "".join(cell for cell in column if cell not in _USUALLY_MISSING)
+    if not (all(column) and _PLAIN.fullmatch("".join(column))):  # most have no gap to look for
+        if not _PLAIN.fullmatch("".join(cell for cell in column if cell not in _USUALLY_MISSING)):
+            return None
         column = ["nan" if cell in _USUALLY_MISSING else cell for cell in column]
-    if _PLAIN.fullmatch(text):
-        with contextlib.suppress(ValueError):
-            return np.array(column, dtype=float)
+    with contextlib.suppress(ValueError):
+        return np.array(column, dtype=float)
     return None
 
 

@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 from nibabel.affines import apply_affine
 
-from skneuro._base.cells import as_slice
 from skneuro._base.compiled import kernel
 from skneuro._base.volumes import Volume
 
@@ -75,14 +74,15 @@ def gather_slab(
     return Slab(starts, voxels, values)
 
 
-def join_region(slabs: list[Slab], region: int, bands: list[int]) -> tuple[np.ndarray, np.ndarray]:
+def join_region(
+    slabs: list[Slab], region: int, bands: slice | np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """Give one region's (3, n) voxels and (bands, n) values. It must have some."""
     parts = [(slab, slice(*slab.starts[region : region + 2])) for slab in slabs]
     parts = [(slab, part) for slab, part in parts if part.stop > part.start]
-    rows = as_slice(np.array(bands))
     return (
         np.concatenate([slab.voxels[:, part] for slab, part in parts], axis=1),
-        np.concatenate([slab.values[rows, part] for slab, part in parts], axis=1),
+        np.concatenate([slab.values[bands, part] for slab, part in parts], axis=1),
     )
 
 

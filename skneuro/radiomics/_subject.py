@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from nibabel.affines import voxel_sizes
 
+from skneuro._base.cells import as_slice
 from skneuro._base.labels import (
     check_region_count,
     label_values,
@@ -78,7 +79,7 @@ def radiomic_features(
     if grid is None or not sizes.any():
         _check_overlap(image, labels, wanted, slabs, sizes.sum())
 
-    rows = [all_bands(ndim).index(band) for band in bands]
+    rows = as_slice(np.array([all_bands(ndim).index(band) for band in bands]))
     gains = band_gains(wavelet, ndim)[rows, None]
     spacing = voxel_sizes(image.affine)
 
