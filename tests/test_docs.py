@@ -46,8 +46,8 @@ def test_docstring_example(name):
 
 
 def test_every_public_name_is_timed():
-    page = (ROOT / "docs/interfaces.md").read_text()
-    assert [name for name in PUBLIC if f"`{name.rpartition('.')[2]}" not in page] == []
+    timed = re.findall(r"`(\w+)", (ROOT / "docs/interfaces.md").read_text())
+    assert [name for name in PUBLIC if name.rpartition(".")[2] not in timed] == []
 
 
 @pytest.mark.parametrize("page", list(filter(python_blocks, PAGES)), ids=lambda page: page.name)
