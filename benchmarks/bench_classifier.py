@@ -6,8 +6,6 @@ tangent connectomes and an untuned logistic regression run the first fold, on se
 already in memory, and that time is scaled up.
 """
 
-import warnings
-
 import numpy as np
 from nilearn.connectome import ConnectivityMeasure
 from scipy.stats import zscore
@@ -23,7 +21,6 @@ from skneuro.pipelines import make_classifier
 
 
 def run():
-    warnings.simplefilter("ignore")
     X, y = fetch_abide("rois_cc200")
     folds = repeated_folds(y)[:10]
 

@@ -9,7 +9,6 @@ higher. statsmodels is timed on 200 pairs and scaled to all 13,340.
 import contextlib
 import functools
 import io
-import warnings
 
 import numpy as np
 from nilearn.connectome import ConnectivityMeasure
@@ -72,7 +71,6 @@ def statsmodels_pairs(series, n_pairs):
 
 
 def run():
-    warnings.simplefilter("ignore")
     cohort, _ = aal_cohort(100)
     with threadpool_limits(1):
         for work, ours, theirs, goal in [

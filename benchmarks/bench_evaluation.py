@@ -6,8 +6,6 @@ limit. The ABIDE rows use the 871 subjects' CC200 series or their 19,900 edges. 
 trivial model show the overhead alone, on simulated tables with site, age, sex and motion.
 """
 
-import warnings
-
 import numpy as np
 import pandas as pd
 from sklearn.compose import make_column_transformer
@@ -41,7 +39,7 @@ def phenotypes(n):
 
 
 def run():
-    with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
+    with threadpool_limits(1):
         X, y = fetch_abide(["rois_cc200"])
         edges = Connectome().fit_transform(X["rois_cc200"])
         model = make_pipeline(

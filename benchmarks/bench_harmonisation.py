@@ -26,26 +26,28 @@ def beside(work, ours, peer, theirs):
     return Row(work, best_time(ours), peer, best_time(theirs, repeat=2), "2x", cause=cause)
 
 
-def compare(name, features, people):
-    table, values = features.join(people), features.to_numpy()
+def peers(values, people):
+    """Return neuroCombat's adjustment and a regression's residuals, as work on ready arrays."""
     design = pd.get_dummies(people, drop_first=True).to_numpy(float)
-    size = f"{features.shape[1]:,} {name}"
 
     def neurocombat():
         with contextlib.redirect_stdout(io.StringIO()):
             return neuroCombat(values.T, people, "site", ["sex"], ["age"])["data"].T
 
-    def regression():
-        fitted = LinearRegression().fit(design, values).predict(design)
-        return values - fitted + values.mean(axis=0)
+    return neurocombat, lambda: values - LinearRegression().fit(design, values).predict(design)
 
+
+def compare(name, features, people):
+    table, values = features.join(people), features.to_numpy()
+    size = f"{features.shape[1]:,} {name}"
+    neurocombat, residuals = peers(values, people)
     combat, regressor = ComBat("site", ["age", "sex"]), ConfoundRegressor(list(people))
     yield beside(f"ComBat, {size}", lambda: combat.fit_transform(table), "neuroCombat", neurocombat)
     yield beside(
         f"ConfoundRegressor, {size}",
         lambda: regressor.fit_transform(table),
         "scikit-learn's LinearRegression",
-        regression,
+        lambda: residuals() + values.mean(axis=0),
     )
 
 

@@ -47,9 +47,14 @@ def seconds(X, repeat=5, **settings):
     return best_time(lambda: extractor.transform(X), repeat)
 
 
-def against_pyradiomics(subject):
+def prepare_pyradiomics():
+    """Keep it quiet, and on one thread."""
     logging.getLogger("radiomics").setLevel(logging.ERROR)
     reference.SimpleITK.ProcessObject.SetGlobalDefaultNumberOfThreads(1)
+
+
+def against_pyradiomics(subject):
+    prepare_pyradiomics()
     image = reference.as_itk(subject[0].get_fdata(caching="unchanged"), (1, 1, 1))
     labels = np.asarray(subject[1].dataobj, dtype=np.int32)
     fitted = RadiomicsExtractor(labels="destrieux").fit([subject])

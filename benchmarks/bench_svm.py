@@ -7,8 +7,6 @@ table of edges; the precomputed peer, which fits one kernel and learns no weight
 fold; the Pipeline, which selects on each view and then fits a linear `SVC`, from 11 fits.
 """
 
-import warnings
-
 import numpy as np
 import pandas as pd
 from sklearn.compose import ColumnTransformer
@@ -35,7 +33,6 @@ def nested_time(model, X, y, n_folds):
 
 
 def run():
-    warnings.simplefilter("ignore")
     cohort, y = aal_cohort(N)
     edges = make_connectome_mkl()["views"].fit_transform(pd.DataFrame({"series": cohort}))
     ours = MultiKernelSVMCV(CS, cv=LeaveOneOut(), weights="simplemkl")

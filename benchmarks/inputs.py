@@ -24,12 +24,12 @@ REMEMBERED = [
 
 
 @contextlib.contextmanager
-def cores(count):
-    """Give BLAS and torch this many threads."""
+def single_thread():
+    """Give BLAS and torch one thread."""
     before = torch.get_num_threads()
-    torch.set_num_threads(count)
+    torch.set_num_threads(1)
     try:
-        with threadpool_limits(count):
+        with threadpool_limits(1):
             yield
     finally:
         torch.set_num_threads(before)

@@ -2,7 +2,7 @@
 
 ABIDE's table, the FreeSurfer files and the 1 mm images are real, and the rest is simulated. The
 evaluation that is inspected has 10 folds of 120 subjects with 316 regions, or 49,770 edges. Plots
-are timed up to a saved PNG.
+are timed up to a saved PNG. nilearn fetches a tenth of ABIDE, and is scaled up.
 """
 
 import functools
@@ -24,7 +24,7 @@ from sklearn.manifold import TSNE
 from sklearn.metrics import f1_score, recall_score, roc_auc_score
 
 from benchmarks.harness import Limit, Peer, Race, real_data
-from benchmarks.inputs import afresh, cores, feature_table, series_cohort
+from benchmarks.inputs import afresh, feature_table, series_cohort, single_thread
 from skneuro import (
     Connectome,
     NeighborsGraph,
@@ -288,7 +288,7 @@ def in_a_folder(races, *arguments):
 
 
 def run():
-    with cores(1):
+    with single_thread():
         for n_subjects in (30, 10_000):
             yield from in_a_folder(spreadsheet, n_subjects)
             yield from in_a_folder(bids, n_subjects)

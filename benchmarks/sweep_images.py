@@ -7,7 +7,6 @@ up. The BOLD runs are simulated, and sizes are voxel size x volumes. The atlas o
 """
 
 import functools
-import logging
 import tempfile
 from dataclasses import replace
 from pathlib import Path
@@ -19,9 +18,10 @@ from nilearn.image import resample_img
 from nilearn.maskers import NiftiLabelsMasker, NiftiMapsMasker
 from scipy import fft
 
+from benchmarks.bench_radiomics import prepare_pyradiomics
 from benchmarks.bench_summaries import half_product
 from benchmarks.harness import Limit, OneCore, Peer, Race, real_data
-from benchmarks.inputs import afresh, cores, multiplications
+from benchmarks.inputs import afresh, multiplications, single_thread
 from benchmarks.srgan_peers import FiveLayerNetwork
 from skneuro import (
     BrainSummaries,
@@ -68,8 +68,7 @@ def pyradiomics(image, labels, n_subjects):
 
 
 def radiomics(folder):
-    logging.getLogger("radiomics").setLevel(logging.ERROR)
-    reference.SimpleITK.ProcessObject.SetGlobalDefaultNumberOfThreads(1)
+    prepare_pyradiomics()
     t1 = real_data() / "radiomics/t1_mni/colin27_brain_1mm.nii.gz"
     atlas = real_data() / "atlases/destrieux_aseg_1mm.nii.gz"
     ours = extraction(RadiomicsExtractor(atlas), [t1])
@@ -166,7 +165,7 @@ def networks():
 
 
 def run():
-    with cores(1), tempfile.TemporaryDirectory() as folder:
+    with single_thread(), tempfile.TemporaryDirectory() as folder:
         yield from radiomics(Path(folder))
         for size in [(4, 80), (4, 1200), (2, 80)]:
             yield from one_size(*size, Path(folder))

@@ -16,7 +16,7 @@ from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV, cross_validate
 
 from benchmarks.harness import Limit, OneCore, Race, Row, in_new_process
-from benchmarks.inputs import afresh, cores, series_cohort
+from benchmarks.inputs import afresh, series_cohort, single_thread
 from skneuro import Connectome, evaluate, pipelines
 from skneuro._base.views import resolve_views
 from skneuro.datasets import make_cohort, make_slice_cohort
@@ -168,7 +168,7 @@ def new_processes(folder):
 
 
 def run():
-    with cores(1), tempfile.TemporaryDirectory() as folder:
+    with single_thread(), tempfile.TemporaryDirectory() as folder:
         yield from on_series()
         yield from on_images()
         yield from searches(Path(folder))

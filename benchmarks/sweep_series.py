@@ -14,7 +14,7 @@ from scipy import linalg
 
 from benchmarks.bench_connectome import scikit_learn_lassos, statsmodels_pairs
 from benchmarks.harness import Limit, OneCore, Peer, Race
-from benchmarks.inputs import afresh, cores, series_cohort
+from benchmarks.inputs import afresh, series_cohort, single_thread
 from skneuro import Connectome
 from skneuro.connectome import edge_names, edges_to_matrices, read_series
 
@@ -89,9 +89,11 @@ def files(cohort, folder):
     def hashes():
         return [xxhash.xxh3_128_digest(path.read_bytes()) for path in texts]
 
-    loading = Limit("`np.loadtxt`", lambda: list(map(np.loadtxt, texts)))
     yield Race(
-        "`read_series`, 30 text files", afresh(lambda: list(map(read_series, texts))), loading
+        "`read_series`, 30 text files",
+        afresh(lambda: list(map(read_series, texts))),
+        Peer("`np.loadtxt`", lambda: list(map(np.loadtxt, texts))),
+        "It also hashes the file, and looks for a header",
     )
     in_memory = Limit("from memory", extraction("pearson", cohort))
     yield Race("Pearson from `.npy`, 30 x 400 x 264", extraction("pearson", arrays), in_memory)
@@ -115,7 +117,7 @@ def files(cohort, folder):
 
 
 def run():
-    with cores(1), tempfile.TemporaryDirectory() as folder:
+    with single_thread(), tempfile.TemporaryDirectory() as folder:
         yield from sizes()
         cohort = list(series_cohort(30, 264, 400)[0]["series"])
         fitted = Connectome("tangent").fit(cohort)

@@ -1,22 +1,19 @@
 """Tables of features.
 
 Simulated DataFrames of subjects x columns, in two views. Networks train for 10 epochs, without
-early stopping. The SVM's rivals get one linear kernel, whose product is part of their time.
+early stopping. Their peers run one epoch, scaled up; of 10,000 subjects, torch-geometric runs one
+site of the 20. The SVM's rivals get one linear kernel, whose product is part of their time.
 `ManifoldFusion`'s limit is the two products that give its views' neighbours, and one product of X
 with the residual in each iteration.
 """
 
-import contextlib
-import io
 from itertools import pairwise
 
 import numpy as np
 import pandas as pd
 import torch
-from neuroCombat import neuroCombat
 from scipy import sparse
 from sklearn.feature_selection import SelectKBest
-from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.svm import SVC
 from torch import nn
@@ -24,13 +21,14 @@ from torch_geometric.nn import GCNConv, Sequential
 
 import skneuro
 from benchmarks.bench_gcn import StockNetwork
+from benchmarks.bench_harmonisation import peers
 from benchmarks.harness import Limit, Peer, Race
-from benchmarks.inputs import cores, feature_table, multiplications, series_cohort
+from benchmarks.inputs import feature_table, multiplications, series_cohort, single_thread
 
 SHAPES = [(30, 50_000), (1000, 5000), (10_000, 300)]
 TRAINING = {"max_epochs": 10, "early_stopping": False, "random_state": 0}
 
-PASSES = "With few subjects, checking and scaling the table costs more than its products"
+PASSES = "It checks and scales the table, and to bound memory multiplies each pair both ways"
 SAME_STEPS = "On narrow tables the products are the peer's, and torch fuses only its Adam"
 CAUSES = {
     "FisherSelector": "With few columns, half the time is checking and selecting, as in the peer",
@@ -52,16 +50,8 @@ def fitting(model, X, y=None):
 
 
 def adjusting(X, people, y):
-    table, values = X.join(people), X.to_numpy()
-    design = pd.get_dummies(people, drop_first=True).to_numpy(float)
-
-    def neurocombat():
-        with contextlib.redirect_stdout(io.StringIO()):
-            neuroCombat(values.T, people, "site", ["sex"], ["age"])
-
-    def regression():
-        return values - LinearRegression().fit(design, values).predict(design)
-
+    table = X.join(people)
+    neurocombat, regression = peers(X.to_numpy(), people)
     yield skneuro.FisherSelector(k=100), X, Peer("`SelectKBest`", fitting(SelectKBest(k=100), X, y))
     yield skneuro.ComBat("site", ["age", "sex"]), table, Peer("neuroCombat", neurocombat)
     yield skneuro.ConfoundRegressor(list(people)), table, Peer("`LinearRegression`", regression)
@@ -69,8 +59,7 @@ def adjusting(X, people, y):
 
 def graphs(X, people, y):
     values = X.to_numpy()
-    copy = values.copy()
-    products = Limit("X X'", lambda: values @ copy.T)
+    products = Limit("X X'", lambda: values @ values.T)
     yield skneuro.NeighborsGraph(), X, products
     yield skneuro.SqrtCosineGraph(n_neighbors=10), X.abs(), products
     sites = sparse.csr_array(pd.get_dummies(people["site"]).to_numpy(float))
@@ -107,10 +96,10 @@ def kernels(X, people, y):
     yield fusion, X, Limit("its products", products)
 
 
-def plain_loop(network, loss, batches, n_epochs):
+def plain_loop(network, loss, batches):
     def run():
         optimizer = torch.optim.Adam(network.parameters(), fused=True)
-        for batch in batches * n_epochs:
+        for batch in batches:
             optimizer.zero_grad()
             loss(*batch).backward()
             optimizer.step()
@@ -126,7 +115,7 @@ def autoencoders(X, people, y):
     widths = stacked._choose_widths(*X.shape)
     levels = [(nn.Linear(*pair), nn.ELU()) for pair in pairwise(widths + widths[-2::-1])]
     stack = nn.Sequential(*(layer for level in levels for layer in level))[:-1]
-    loop = plain_loop(stack, lambda x, _: nn.functional.mse_loss(stack(x), x), batches, 1)
+    loop = plain_loop(stack, lambda x, _: nn.functional.mse_loss(stack(x), x), batches)
     yield stacked, X, Peer("plain PyTorch", loop, 10)
 
     tied = nn.ModuleList([nn.Linear(X.shape[1], 128), nn.Linear(128, 2)])
@@ -136,7 +125,7 @@ def autoencoders(X, people, y):
         error = nn.functional.mse_loss(code @ tied[0].weight, x)
         return error + nn.functional.cross_entropy(tied[1](code), labels)
 
-    loop = plain_loop(tied, loss, batches, 1)
+    loop = plain_loop(tied, loss, batches)
     yield skneuro.AutoencoderClassifier(**TRAINING), X, Peer("plain PyTorch", loop, 10)
 
 
@@ -154,7 +143,7 @@ def graph_networks(X, people, y):
             return nn.functional.cross_entropy(network(inputs, edges), labels)
 
         scale = 5 * 10 * len(X) / len(rows)
-        return Peer("torch-geometric, five times", plain_loop(network, loss, [()], 1), scale)
+        return Peer("torch-geometric, five times", plain_loop(network, loss, [()]), scale)
 
     first, second = (
         (GCNConv(width, 16, cached=True), "x, edges -> x") for width in (X.shape[1], 16)
@@ -193,7 +182,7 @@ def cross_modal():
 
 
 def run():
-    with cores(1):
+    with single_thread():
         tables = [feature_table(*shape) for shape in SHAPES]
         for family in (adjusting, graphs, kernels, autoencoders, graph_networks):
             for features, people, y in tables:
